@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.22)
+project(weir VERSION 0.1.0 LANGUAGES C)
+
+option(WEIR_TESTS "Build the unit tests" ON)
+set(WEIR_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them: address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Assertions stay on: a daemon that has met its own bug should restart from its checkpoint.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+add_compile_definitions(_GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
+if(WEIR_SANITIZE)
+  add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WEIR_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
+  jansson libevent libevent_pthreads libutf8proc libxxhash libzstd yaml-0.1 zlib)
+find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
+
+set(ROOMS core codec clients state dstream ingest sinks window config server)
+list(TRANSFORM ROOMS APPEND "/*.c" OUTPUT_VARIABLE room_patterns)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${room_patterns})
+add_library(weir_engine STATIC ${engine_sources})
+target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weir_engine PUBLIC
+  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} Threads::Threads m)
+
+# A kernel's file says which instruction set it is compiled for; start-up picks one for the CPU.
+file(GLOB_RECURSE avx2_sources CONFIGURE_DEPENDS codec/*_avx2.c)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(${avx2_sources} PROPERTIES
+    COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2;-mpclmul;-mpopcnt;-mlzcnt")
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(cli_sources)
+  add_executable(weir ${cli_sources})
+  target_link_libraries(weir PRIVATE weir_engine)
+endif()
+
+if(WEIR_TESTS)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
+  add_library(weir_test_support STATIC ${support_sources})
+  target_link_libraries(weir_test_support PUBLIC weir_engine PkgConfig::CMOCKA)
+  target_compile_definitions(weir_test_support PUBLIC
+    WEIR_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${test_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE weir_test_support)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

@@ -1,0 +1,29 @@
+#include "core/buffer.h"
+
+#include "core/alloc.h"
+
+#include <stdio.h>
+
+void weir_buffer_grow(weir_buffer *buffer, size_t more)
+{
+    size_t needed = buffer->size + more + 1;
+    buffer->capacity = WEIR_MAX(needed, WEIR_MAX(2 * buffer->capacity, 64));
+    buffer->data = weir_realloc(buffer->data, buffer->capacity + WEIR_PADDING, 1);
+}
+
+void weir_buffer_release(weir_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (weir_buffer){0};
+}
+
+void weir_buffer_printf(weir_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    va_start(arguments, format);
+    vsnprintf(weir_buffer_extend(buffer, size), size + 1, format, arguments);
+    va_end(arguments);
+}

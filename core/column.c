@@ -1,0 +1,183 @@
+#include "core/column.h"
+
+#include <assert.h>
+
+static bool has_offsets(weir_type type)
+{
+    return weir_type_is_bytes(type) || type == WEIR_LIST || type == WEIR_MAP;
+}
+
+static size_t bitmap_size(size_t bits)
+{
+    return (bits + 7) / 8;
+}
+
+static void bitmap_extend(weir_buffer *bitmap, size_t bits, uint8_t fill)
+{
+    size_t more = bitmap_size(bits) - bitmap->size;
+    memset(weir_buffer_extend(bitmap, more), fill, more);
+}
+
+static void bitmap_clear(uint8_t *bitmap, size_t from, size_t to)
+{
+    for (; from < to && from % 8; from++)
+        bitmap[from / 8] &= (uint8_t)~(1U << (from % 8));
+    size_t whole = (to - from) / 8;
+    memset(bitmap + from / 8, 0, whole);
+    for (from += whole * 8; from < to; from++)
+        bitmap[from / 8] &= (uint8_t)~(1U << (from % 8));
+}
+
+weir_column *weir_column_new(const weir_field *field)
+{
+    weir_column *column = weir_alloc(1, sizeof *column);
+    column->field = field;
+    column->width = weir_type_width(field->type);
+    weir_buffer_reserve(&column->values, 0);
+    if (has_offsets(field->type))
+        *WEIR_PUSH(&column->offsets, int32_t) = 0;
+    column->children = weir_alloc(field->child_count, sizeof(weir_column *));
+    for (size_t i = 0; i < field->child_count; i++)
+        if (field->children[i]->used)
+            column->children[i] = weir_column_new(field->children[i]);
+    return column;
+}
+
+void weir_column_free(weir_column *column)
+{
+    if (!column)
+        return;
+    for (size_t i = 0; i < column->field->child_count; i++)
+        weir_column_free(column->children[i]);
+    free(column->children);
+    weir_buffer_release(&column->validity);
+    weir_buffer_release(&column->offsets);
+    weir_buffer_release(&column->values);
+    free(column);
+}
+
+void weir_column_truncate(weir_column *column, size_t length)
+{
+    weir_type type = column->field->type;
+    size_t kept = column->length = WEIR_MIN(length, column->length);
+    uint8_t spare_bits = (uint8_t)(0xff << (kept % 8));
+    column->validity.size = WEIR_MIN(column->validity.size, bitmap_size(kept));
+    if (kept / 8 < column->validity.size)
+        column->validity.data[kept / 8] |= spare_bits;
+
+    size_t inner = length;
+    if (has_offsets(type)) {
+        column->offsets.size = (kept + 1) * sizeof(int32_t);
+        inner = weir_column_offset(column, kept);
+    }
+    if (type == WEIR_BOOLEAN) {
+        column->values.size = bitmap_size(kept);
+        column->values.data[kept / 8] &= (uint8_t)~spare_bits;
+    } else {
+        column->values.size = weir_type_is_bytes(type) ? inner : kept * column->width;
+    }
+    for (size_t i = 0; i < column->field->child_count; i++)
+        if (column->children[i])
+            weir_column_truncate(column->children[i], inner);
+}
+
+size_t weir_column_size(const weir_column *column)
+{
+    size_t size = column->validity.size + column->offsets.size + column->values.size;
+    for (size_t i = 0; i < column->field->child_count; i++)
+        if (column->children[i])
+            size += weir_column_size(column->children[i]);
+    return size;
+}
+
+void weir_column_append_nulls(weir_column *column, size_t count)
+{
+    weir_type type = column->field->type;
+    size_t length = column->length + count;
+    bitmap_extend(&column->validity, length, 0xff);
+    bitmap_clear(column->validity.data, column->length, length);
+    if (has_offsets(type)) {
+        int32_t end = (int32_t)weir_column_offset(column, column->length);
+        int32_t *offsets = weir_buffer_extend(&column->offsets, count * sizeof end);
+        for (size_t i = 0; i < count; i++)
+            offsets[i] = end;
+    } else if (type == WEIR_BOOLEAN) {
+        bitmap_extend(&column->values, length, 0);
+    } else if (type == WEIR_STRUCT) {
+        for (size_t i = 0; i < column->field->child_count; i++)
+            if (column->children[i])
+                weir_column_append_nulls(column->children[i], length - column->children[i]->length);
+    } else {
+        size_t size = count * column->width;
+        memset(weir_buffer_extend(&column->values, size), 0, size);
+    }
+    column->length = length;
+}
+
+void weir_column_append_boolean(weir_column *column, bool value)
+{
+    size_t row = column->length++;
+    bitmap_extend(&column->values, column->length, 0);
+    column->values.data[row / 8] |= (uint8_t)(value << (row % 8));
+}
+
+void weir_column_append_from(weir_column *to, const weir_column *from, size_t row)
+{
+    weir_type type = to->field->type;
+    if (weir_column_is_null(from, row)) {
+        weir_column_append_nulls(to, 1);
+    } else if (to->width) {
+        weir_column_append_fixed(to, from->values.data + row * to->width, to->width);
+    } else if (weir_type_is_bytes(type)) {
+        weir_column_append_bytes(to, weir_column_bytes(from, row));
+    } else if (type == WEIR_BOOLEAN) {
+        weir_column_append_boolean(to, weir_column_boolean(from, row));
+    } else if (type == WEIR_STRUCT) {
+        for (size_t i = 0; i < to->field->child_count; i++)
+            if (to->children[i])
+                weir_column_append_from(to->children[i], from->children[i], row);
+        to->length++;
+    } else {
+        size_t start = weir_column_offset(from, row);
+        size_t end = weir_column_offset(from, row + 1);
+        for (size_t item = start; to->children[0] && item < end; item++)
+            weir_column_append_from(to->children[0], from->children[0], item);
+        weir_column_end_list(to, end - start);
+    }
+}
+
+void weir_column_gather(weir_column *to, const weir_column *from, const uint32_t *rows,
+                        size_t count)
+{
+    bool has_nulls = from->validity.size > 0;
+    if (!has_nulls && to->width == sizeof(int64_t)) {
+        int64_t *values = weir_buffer_extend(&to->values, count * sizeof *values);
+        for (size_t i = 0; i < count; i++)
+            values[i] = WEIR_ITEMS(&from->values, const int64_t)[rows[i]];
+        to->length += count;
+    } else if (!has_nulls && to->field->type == WEIR_STRUCT) {
+        for (size_t i = 0; i < to->field->child_count; i++)
+            if (to->children[i])
+                weir_column_gather(to->children[i], from->children[i], rows, count);
+        to->length += count;
+    } else {
+        for (size_t i = 0; i < count; i++)
+            weir_column_append_from(to, from, rows[i]);
+    }
+}
+
+weir_rows weir_column_rows(const weir_column *column)
+{
+    return (weir_rows){.schema = column->field,
+                       .count = column->length,
+                       .columns = (const weir_column *const *)column->children};
+}
+
+const weir_column *weir_rows_column(const weir_rows *rows, const weir_field *field)
+{
+    assert(field->used && field->parent);
+    size_t index = weir_field_index(field);
+    if (field->parent == rows->schema)
+        return rows->columns[index];
+    return weir_rows_column(rows, field->parent)->children[index];
+}

@@ -1,0 +1,38 @@
+#include "core/env.h"
+
+#include "core/timestamp.h"
+
+#include <time.h>
+#include <unistd.h>
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * WEIR_SECOND + now.tv_nsec / 1000;
+}
+
+int64_t weir_monotonic_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+static int64_t system_now(const weir_env *env)
+{
+    (void)env;
+    return read_clock(CLOCK_REALTIME);
+}
+
+static ssize_t system_write(const weir_env *env, int fd, const void *data, size_t size)
+{
+    (void)env;
+    return write(fd, data, size);
+}
+
+static int system_sync(const weir_env *env, int fd)
+{
+    (void)env;
+    return fsync(fd);
+}
+
+const weir_env weir_system_env = {.now = system_now, .write = system_write, .sync = system_sync};

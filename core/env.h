@@ -1,0 +1,19 @@
+/* The clock and the disk, behind a seam that tests replace. */
+#pragma once
+
+#include "core/buffer.h"
+
+#include <sys/types.h>
+
+typedef struct weir_env {
+    /* Microseconds since the epoch. It may step back. */
+    int64_t (*now)(const struct weir_env *env);
+    /* As write(2) and fsync(2). */
+    ssize_t (*write)(const struct weir_env *env, int fd, const void *data, size_t size);
+    int (*sync)(const struct weir_env *env, int fd);
+} weir_env;
+
+extern const weir_env weir_system_env;
+
+/* Microseconds that never step back, for measuring and for waits. */
+int64_t weir_monotonic_now(void);

@@ -1,0 +1,109 @@
+#include "core/file.h"
+
+#include "core/alloc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+weir_status weir_file_write(const weir_env *env, int fd, const char *path, weir_bytes bytes,
+                            weir_error *err)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written = env->write(env, fd, bytes.data + done, bytes.size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return weir_fail_errno(err, "cannot write %s", path);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_file_sync(const weir_env *env, const char *path, weir_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return weir_fail_errno(err, "cannot open %s", path);
+    weir_status status = env->sync(env, fd) ? weir_fail_errno(err, "cannot sync %s", path) : WEIR_OK;
+    close(fd);
+    return status;
+}
+
+static weir_status sync_parent(const weir_env *env, const char *path, weir_error *err)
+{
+    char *copy = weir_strdup(path);
+    weir_status status = weir_file_sync(env, dirname(copy), err);
+    free(copy);
+    return status;
+}
+
+weir_status weir_file_read(const char *path, size_t max_size, weir_buffer *out, weir_error *err)
+{
+    enum {
+        STEP = 64 << 10
+    };
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return weir_fail_errno(err, "cannot open %s", path);
+    size_t start = out->size;
+    weir_status status = WEIR_OK;
+    for (ssize_t got = 1; got != 0 && status == WEIR_OK;) {
+        got = read(fd, weir_buffer_reserve(out, STEP), STEP);
+        if (got > 0)
+            out->size += (size_t)got;
+        else if (got < 0 && errno != EINTR)
+            status = weir_fail_errno(err, "cannot read %s", path);
+        if (out->size - start > max_size)
+            status = weir_fail(err, WEIR_ERR_DATA, "%s is over the limit of %zu bytes", path,
+                               max_size);
+    }
+    close(fd);
+    return status;
+}
+
+static weir_status write_synced(const weir_env *env, const char *path, weir_bytes bytes,
+                                weir_error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return weir_fail_errno(err, "cannot create %s", path);
+    weir_status status = weir_file_write(env, fd, path, bytes, err);
+    if (status == WEIR_OK && env->sync(env, fd))
+        status = weir_fail_errno(err, "cannot sync %s", path);
+    close(fd);
+    return status;
+}
+
+weir_status weir_file_replace(const weir_env *env, const char *path, weir_bytes bytes,
+                              weir_error *err)
+{
+    char *draft = weir_format("%s.tmp", path);
+    weir_status status = write_synced(env, draft, bytes, err);
+    if (status == WEIR_OK && rename(draft, path))
+        status = weir_fail_errno(err, "cannot replace %s", path);
+    if (status != WEIR_OK)
+        unlink(draft);
+    free(draft);
+    return status == WEIR_OK ? sync_parent(env, path, err) : status;
+}
+
+weir_status weir_folder_make(const weir_env *env, const char *path, weir_error *err)
+{
+    int failed = mkdir(path, 0700);
+    if (failed && errno == ENOENT && strchr(path, '/')) {
+        char *copy = weir_strdup(path);
+        weir_status status = weir_folder_make(env, dirname(copy), err);
+        free(copy);
+        WEIR_TRY(status);
+        failed = mkdir(path, 0700);
+    }
+    if (failed)
+        return errno == EEXIST ? WEIR_OK : weir_fail_errno(err, "cannot make the folder %s", path);
+    return sync_parent(env, path, err);
+}

@@ -1,0 +1,34 @@
+/* Settings as a tree of untyped text that knows where it was written. */
+#pragma once
+
+#include "core/alloc.h"
+
+#include <stdbool.h>
+
+typedef enum {
+    WEIR_NODE_NULL, /* nothing, `~` or a bare `null` */
+    WEIR_NODE_TEXT,
+    WEIR_NODE_LIST,
+    WEIR_NODE_MAP,
+} weir_node_kind;
+
+typedef struct weir_node {
+    weir_node_kind kind;
+    const char *key;  /* inside a map */
+    const char *text; /* WEIR_NODE_TEXT; valid UTF-8 without NUL */
+    struct weir_node **items;
+    size_t count;
+    const char *file; /* or the flag or variable that it came from */
+    int line;         /* from 1; 0 outside a file */
+} weir_node;
+
+weir_node *weir_node_new(weir_arena *arena, weir_node_kind kind, const char *file, int line);
+void weir_node_add(weir_arena *arena, weir_node *parent, weir_node *item);
+/* NULL unless `map` is a map that has the key. */
+const weir_node *weir_node_get(const weir_node *map, const char *key);
+
+/* Fails with WEIR_ERR_CONFIG and "FILE:LINE: message". */
+weir_status weir_node_fail(const weir_node *node, weir_error *err, const char *format, ...)
+    WEIR_PRINTF(3, 4);
+/* Unless `status` is WEIR_OK, puts "FILE:LINE: " before the message. Returns `status`. */
+weir_status weir_node_blame(const weir_node *node, weir_status status, weir_error *err);

@@ -1,0 +1,26 @@
+/* Instants as microseconds since the epoch, in UTC. The host's zone and locale play no part. */
+#pragma once
+
+#include "core/buffer.h"
+
+#define WEIR_MILLISECOND INT64_C(1000)
+#define WEIR_SECOND INT64_C(1000000)
+#define WEIR_DAY (86400 * WEIR_SECOND)
+
+/* Years 1 to 9999. */
+#define WEIR_MIN_TIMESTAMP (INT64_C(-62135596800) * WEIR_SECOND)
+#define WEIR_MAX_TIMESTAMP (INT64_C(253402300800) * WEIR_SECOND - 1)
+
+/* ISO 8601. A time with no zone is UTC. `has_zone` may be NULL. */
+bool weir_timestamp_parse(weir_bytes text, int64_t *microseconds, bool *has_zone);
+bool weir_date_parse(weir_bytes text, int32_t *days);
+
+/* Appends RFC 3339, with 0, 3 or 6 digits of fraction as needed: 2026-03-01T00:00:00Z. */
+void weir_timestamp_format(int64_t microseconds, weir_buffer *out);
+void weir_date_format(int32_t days, weir_buffer *out);
+
+/* Rounds towards minus infinity; `divisor` is positive. */
+static inline int64_t weir_floor_div(int64_t value, int64_t divisor)
+{
+    return value / divisor - (value % divisor < 0);
+}

@@ -1,0 +1,55 @@
+/* Records that one receiver took in, with the positions that they lead to. A block is one task. */
+#pragma once
+
+#include "core/record.h"
+
+/* A place in a partition. It is stored as these bytes, so a source's use of `mark` is part of the
+ * state format. */
+typedef struct {
+    int64_t offset;   /* the next to read */
+    uint8_t mark[88]; /* the source's own: what tells this partition from a replacement, say */
+} weir_cursor;
+
+/* A sequence of records in a source: a Kafka partition, a file. The engine owns it. */
+typedef struct weir_partition weir_partition;
+
+/* Unique in its source, and the same from run to run. */
+const char *weir_partition_name(const weir_partition *partition);
+
+typedef enum {
+    WEIR_PARTITION_BEHIND, /* there is more to read, or the source cannot tell */
+    WEIR_PARTITION_AT_END, /* all is read; if this lasts for `idle_timeout`, it is idle */
+    WEIR_PARTITION_GONE,   /* for good: it leaves the state, and the source must not use it again */
+} weir_partition_status;
+
+/* A run of records, maybe of none, from one partition, and where that stands after them. */
+typedef struct {
+    weir_partition *partition;
+    weir_cursor cursor;
+    weir_partition_status status;
+    size_t record_end; /* its records are those up to here that no earlier segment has */
+} weir_segment;
+
+typedef struct {
+    weir_buffer bytes;    /* the values, and anything that the source keeps beside them */
+    weir_buffer records;  /* weir_record */
+    weir_buffer segments; /* weir_segment */
+} weir_block;
+
+/* Adds a record whose value is, or will be, in `bytes`. A segment must follow. */
+static inline void weir_block_add_record(weir_block *block, weir_record record)
+{
+    record.segment = (uint32_t)WEIR_COUNT(&block->segments, weir_segment);
+    *WEIR_PUSH(&block->records, weir_record) = record;
+}
+
+/* Gives the records added since the last segment to `partition`, and says where it now stands. */
+static inline void weir_block_end_segment(weir_block *block, weir_partition *partition,
+                                          const weir_cursor *cursor, weir_partition_status status)
+{
+    *WEIR_PUSH(&block->segments, weir_segment) =
+        (weir_segment){.partition = partition,
+                       .cursor = *cursor,
+                       .status = status,
+                       .record_end = WEIR_COUNT(&block->records, weir_record)};
+}

@@ -1,0 +1,54 @@
+/* One run of a plan. All calls come from the thread of the event loop that it was given. */
+#pragma once
+
+#include "dstream/plan.h"
+
+#include <event2/event.h>
+
+typedef struct weir_engine weir_engine;
+
+typedef struct {
+    weir_run_mode mode;
+    bool accept_loss;
+    const weir_env *env;
+    /* Made after evthread_use_pthreads(). The engine ends the loop when the run is over. */
+    struct event_base *loop;
+} weir_run_options;
+
+/* A part's work in this run. For a source, read = decoded + tombstones + rejected. */
+typedef struct {
+    uint64_t read, bytes, decoded, tombstones, repaired;
+    uint64_t rows_in, rows_out, late;
+    uint64_t rejected;
+} weir_counters;
+
+typedef struct {
+    uint64_t batches, replayed_batches;
+    uint64_t blocks; /* with records: one task each */
+    uint64_t checkpoints;
+    uint64_t dead_letters;
+    /* From a batch's close until its sinks have its results, in microseconds; within 4%. */
+    int64_t latency_p50, latency_p99, latency_max;
+} weir_run_stats;
+
+/* Takes the state folder, checks that it is this job's, and restores it. Nothing is read or
+ * written to a sink yet. */
+weir_status weir_engine_open(const weir_plan *plan, const weir_run_options *options,
+                             weir_engine **engine, weir_error *err);
+/* Starts the receivers and timers. The caller then runs the loop. */
+void weir_engine_start(weir_engine *engine);
+/* Asks for a clean stop: what has been received is processed and checkpointed. */
+void weir_engine_stop(weir_engine *engine);
+/* How the run ended, once the loop has. */
+weir_status weir_engine_outcome(weir_engine *engine, weir_error *err);
+/* Only before the start or after the run is over. */
+void weir_engine_close(weir_engine *engine);
+
+/* These count finished batches. */
+weir_counters weir_engine_counters(weir_engine *engine, const weir_part *part);
+weir_run_stats weir_engine_stats(weir_engine *engine);
+/* A source's; WEIR_NO_TIME if it has none yet. */
+int64_t weir_engine_watermark(weir_engine *engine, const weir_part *source);
+
+/* Appends the latest result of a sink whose type has `result`. */
+void weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out);

@@ -1,0 +1,82 @@
+/* The interface of steps and sinks.
+ *
+ * An operator has a parallel half, `apply`, which sees rows in any order on any thread. A stateless
+ * step has no more: it emits rows from there, so a chain of them runs fused in one task. The others
+ * boil their rows down to bytes, a partial, which their ordered half takes in the order of the
+ * input, one batch at a time and on one thread at a time. */
+#pragma once
+
+#include "core/column.h"
+#include "core/env.h"
+#include "dstream/part.h"
+#include "dstream/pool.h"
+#include "state/store.h"
+
+/* A time before all others: no watermark yet, no window closed yet. */
+#define WEIR_NO_TIME INT64_MIN
+
+/* How far a stream has come. */
+typedef struct {
+    int64_t watermark;  /* a window that ends at or before it is closed */
+    int64_t window_end; /* of the newest closed window, on a windowed stream */
+} weir_progress;
+
+/* One call of one operator. */
+typedef struct {
+    uint64_t batch_id;
+    int64_t watermark;    /* the input's, as the batch before this one left it */
+    uint64_t hash_seed;   /* belongs to the state folder */
+    weir_buffer *partial; /* `apply` appends to it; it may hold what earlier calls appended */
+    struct weir_task *task;
+    const struct weir_part *part;
+} weir_call;
+
+/* Runs the rows through whatever takes this step's output. They are only borrowed. */
+weir_status weir_emit(const weir_call *call, const weir_rows *rows, weir_error *err);
+/* The same for one of several outputs. All have the same schema. */
+weir_status weir_emit_to(const weir_call *call, size_t port, const weir_rows *rows,
+                         weir_error *err);
+bool weir_port_is_taken(const weir_call *call, size_t port);
+/* Counts an input row as late and keeps its record as a dead letter. */
+void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause);
+
+/* What the ordered half is opened with. All of it outlives the run. */
+typedef struct {
+    const char *name;
+    const weir_env *env;
+    weir_pool *pool;
+    weir_store *store;
+    weir_bytes key_prefix; /* of this operator's keys in the store */
+    uint64_t hash_seed;
+    int64_t watermark; /* the input's, at the checkpoint that the run starts from */
+} weir_operator_context;
+
+typedef struct {
+    weir_part_type part;
+
+    /* The parallel half. Scratch is optional, and each thread has its own. */
+    void *(*scratch_new)(const void *plan);
+    void (*scratch_free)(void *scratch);
+    weir_status (*apply)(const void *plan, void *scratch, const weir_rows *rows,
+                         const weir_call *call, weir_error *err);
+
+    /* The ordered half, if there is an `open`. It restores what `save` stored. A run that it has
+     * set is closed even if it fails. */
+    weir_status (*open)(const void *plan, const weir_operator_context *context, void **run,
+                        weir_error *err);
+    /* Takes what one or more calls of `apply` appended, never empty. It may emit. */
+    weir_status (*absorb)(void *run, weir_bytes partial, const weir_call *call, weir_error *err);
+    /* Ends a batch. `progress` comes as the input's and leaves as the output's. It may emit. */
+    weir_status (*advance)(void *run, weir_progress *progress, const weir_call *call,
+                           weir_error *err);
+    /* Optional: adds what changed since the last call to a checkpoint. By the next call, that
+     * checkpoint is in the store. */
+    weir_status (*save)(void *run, weir_changes *changes, weir_error *err);
+    void (*close)(void *run);
+
+    /* For a step whose results rest on its state: appends the settings that give the state its
+     * meaning, a line of "NAME=VALUE" each. A run with other values is refused. */
+    void (*signature)(const void *plan, weir_buffer *out);
+    /* For a sink that serves results: appends the latest, as JSON. Any thread may call. */
+    void (*result)(void *run, weir_buffer *out);
+} weir_operator_type;

@@ -1,0 +1,58 @@
+/* What sources, steps and sinks have in common: a name, options, and a plan made from them. */
+#pragma once
+
+#include "core/option.h"
+#include "core/schema.h"
+
+struct weir_part;
+struct weir_plan;
+
+/* Rows as the plan sees them, on their way from one part to the next. */
+typedef struct {
+    weir_field *schema;
+    /* Rows come window by window, in order, each timed at its window's last microsecond.
+     * Otherwise the unit of a result is the batch. */
+    bool windowed;
+    bool by_event_time; /* rows are timed by a column of their source, not by their batch */
+    /* How far past its record's time a row can still be in an open window, in microseconds. */
+    int64_t horizon;
+} weir_stream;
+
+/* What a part is given when it is added to the plan, and what it answers. */
+typedef struct {
+    const struct weir_plan *job;
+    weir_arena *arena; /* lives as long as the plan */
+    const char *name;
+    const weir_node *settings;
+
+    weir_stream input;          /* steps and sinks */
+    struct weir_part *producer; /* the part that `from` names */
+    size_t port;                /* which of the producer's outputs to take; 0 unless changed */
+
+    /* Starts as `input`. A source or a step sets its own schema, deriving the fields that it passes
+     * on, and every part marks the fields that it reads as used. */
+    weir_stream output;
+} weir_binding;
+
+typedef struct {
+    const char *name;
+    const char *help; /* a sentence or two */
+    const weir_option *options;
+    size_t plan_size; /* of the struct that `options` fill */
+    /* Checks the options against the input and finishes the plan. Touches nothing outside. */
+    weir_status (*bind)(void *plan, weir_binding *binding, weir_error *err);
+    /* Optional: appends, for `weir explain`, what the options do not show. */
+    void (*explain)(const void *plan, weir_buffer *out);
+} weir_part_type;
+
+/* Fails with "FILE:LINE: NAME: OPTION: message", at the option's line or else the part's. */
+weir_status weir_binding_fail(const weir_binding *binding, const char *option, weir_error *err,
+                              const char *format, ...) WEIR_PRINTF(4, 5);
+
+/* Finds the input column that an option names. It is not yet marked as used. */
+weir_status weir_binding_column(const weir_binding *binding, const char *option, const char *path,
+                                weir_field **field, weir_error *err);
+
+/* Adds a column to the output schema; an error, at `option`, if the name is taken. */
+weir_status weir_binding_add_column(weir_binding *binding, const char *option, weir_field *field,
+                                    weir_error *err);

@@ -1,0 +1,83 @@
+/* A checked job: its parts, each after those that feed it. Read-only once it is built. */
+#pragma once
+
+#include "dstream/operator.h"
+#include "dstream/source.h"
+
+/* Times are in microseconds and sizes in bytes. */
+typedef struct {
+    const char *name;
+    const char *state_dir;
+    const char *http; /* HOST:PORT, or NULL */
+    int64_t batch_interval;
+    int64_t block_interval;
+    int64_t checkpoint_interval;
+    int64_t block_size;
+    int64_t batch_size;
+    int64_t threads;
+    int64_t memory;
+} weir_job_settings;
+
+/* What every source takes, whatever its type. */
+typedef struct {
+    const char *event_time;
+    int64_t lateness;
+    int64_t idle_timeout;
+    int64_t max_future;
+    bool stop_on_rejects;
+    const weir_field *time_field; /* NULL for batch time */
+} weir_source_settings;
+
+extern const weir_option weir_job_options[];    /* fills weir_job_settings */
+extern const weir_option weir_source_options[]; /* fills weir_source_settings */
+
+typedef enum {
+    WEIR_SOURCE,
+    WEIR_STEP,
+    WEIR_SINK,
+} weir_role;
+
+typedef struct weir_part {
+    const char *name;
+    weir_role role;
+    size_t index; /* in the plan */
+    const weir_node *settings;
+    const weir_part_type *type;
+    const weir_source_type *source_type;     /* a source's */
+    const weir_operator_type *operator_type; /* a step's or a sink's */
+    void *plan;                              /* the type's own */
+    weir_source_settings source;
+
+    struct weir_part *producer; /* NULL for a source */
+    size_t port;                /* of the producer */
+    weir_stream output;
+    struct weir_part **consumers;
+    size_t consumer_count;
+} weir_part;
+
+typedef struct weir_plan {
+    weir_arena arena;
+    weir_job_settings job;
+    weir_part **parts;
+    size_t part_count;
+} weir_plan;
+
+/* An empty plan, whose arena can hold the settings that it will be built from. */
+weir_plan *weir_plan_new(void);
+void weir_plan_free(weir_plan *plan);
+
+/* In this order. `settings` is a map of the options alone, without `type`, `from` or the maps of
+ * parts; it and `name` live as long as the plan. Errors start with FILE:LINE. */
+weir_status weir_plan_configure(weir_plan *plan, const weir_node *settings, weir_error *err);
+weir_status weir_plan_add_source(weir_plan *plan, const char *name, const weir_source_type *type,
+                                 const weir_node *settings, weir_error *err);
+weir_status weir_plan_add_operator(weir_plan *plan, weir_role role, const char *name,
+                                   const weir_operator_type *type, weir_part *producer,
+                                   const weir_node *settings, weir_error *err);
+/* Refuses a plan with no source, or with a source or step whose rows nothing takes. */
+weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, weir_error *err);
+
+/* NULL if there is none. */
+weir_part *weir_plan_find(const weir_plan *plan, const char *name);
+/* "source", "step" or "sink". */
+const char *weir_role_name(weir_role role);

@@ -1,0 +1,93 @@
+/* The interface of sources.
+ *
+ * A run calls `open`; then, on a thread of its own, `replay` for each logged batch, `start`, and
+ * `receive` for each receiver, side by side. All but `open` may block, but must return soon after
+ * the receiver is told to stop. */
+#pragma once
+
+#include "core/env.h"
+#include "dstream/block.h"
+#include "dstream/part.h"
+
+#include <jansson.h>
+
+typedef enum {
+    WEIR_RUN_FOREVER,
+    WEIR_RUN_ONCE,  /* read what is there now */
+    WEIR_RUN_DRAIN, /* the same, and the input has ended */
+} weir_run_mode;
+
+/* A source's way into the engine. Each belongs to one thread. */
+typedef struct weir_receiver weir_receiver;
+
+/* Returns the block being filled, locked, or NULL if the run is stopping. While the job is behind
+ * it waits, which is how a slow job pauses its sources. What is added before the unlock lands in
+ * one batch. Timers wait for the lock: do not wait for input while holding it. */
+weir_block *weir_receiver_lock(weir_receiver *receiver);
+/* Every record must be in a segment by now. A block that is full is cut. */
+void weir_receiver_unlock(weir_receiver *receiver);
+/* How many more bytes the locked block should take: at least 1. A record may overshoot it. */
+size_t weir_receiver_room(const weir_receiver *receiver);
+
+bool weir_receiver_is_stopping(const weir_receiver *receiver);
+/* Readable once the run is stopping, for poll(2). */
+int weir_receiver_stop_fd(const weir_receiver *receiver);
+
+/* Registers a partition that no stored one has the name of. It holds the watermark back from its
+ * first segment on, which has no records and gives the place where it starts. Partitions that are
+ * found together get those segments under one lock. The name of one that is gone may be reused. */
+weir_partition *weir_receiver_add_partition(weir_receiver *receiver, const char *name);
+
+typedef struct {
+    weir_partition *partition;
+    weir_cursor cursor;
+} weir_position;
+
+/* What a logged batch read of one partition. */
+typedef struct {
+    weir_partition *partition;
+    weir_cursor from, to;
+} weir_range;
+
+/* All of it outlives the run. */
+typedef struct {
+    const char *name;
+    const char *job_name;
+    const char *state_id; /* tells this state folder from any other */
+    const char *folder;   /* for the source's own files; not yet made */
+    const weir_env *env;
+    weir_run_mode mode;
+    bool accept_loss;       /* --accept-loss: go on when stored positions no longer exist */
+    size_t memory;          /* for the source's own queues and buffers */
+    int64_t block_interval; /* how soon new input should be noticed */
+} weir_source_context;
+
+typedef struct {
+    weir_part_type part;
+
+    /* Decoding, in parallel. Each thread has its own scratch. */
+    void *(*scratch_new)(const void *plan);
+    void (*scratch_free)(void *scratch);
+    void (*decode)(const void *plan, void *scratch, const weir_block *block, weir_decoded *out);
+    /* Sets the keys that say where a dead letter's record was. */
+    void (*locate)(const char *partition, const weir_record *record, json_t *letter);
+
+    /* Does not block. A run that it has set is closed even if it fails. */
+    weir_status (*open)(const void *plan, const weir_source_context *context, void **run,
+                        weir_error *err);
+    /* Delivers the records of these ranges once more, and no others. The engine knows the cursors
+     * and statuses already, and ignores those in the segments. */
+    weir_status (*replay)(void *run, weir_receiver *receiver, const weir_range *ranges,
+                          size_t count, weir_error *err);
+    /* Takes the stored positions, none on a first run, and adds the partitions that are new. A
+     * stored partition counts as behind until a segment says otherwise. */
+    weir_status (*start)(void *run, weir_receiver *receiver, const weir_position *stored,
+                         size_t stored_count, size_t *receiver_count, weir_error *err);
+    /* Reads until the run stops or, unless that is forever, until its share of what was there at
+     * the start is read. After a failure, what was delivered is still processed and stored. */
+    weir_status (*receive)(void *run, size_t index, weir_receiver *receiver, weir_error *err);
+    /* Optional: a partition's cursor is in a durable checkpoint. Called on another thread, for each
+     * that moved, up to `close`; must not block. */
+    void (*committed)(void *run, const char *partition, const weir_cursor *cursor);
+    void (*close)(void *run);
+} weir_source_type;

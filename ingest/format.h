@@ -1,0 +1,26 @@
+/* How a source's records become rows: the options that all built-in sources share. */
+#pragma once
+
+#include "codec/decoder.h"
+#include "dstream/part.h"
+
+typedef enum {
+    WEIR_FORMAT_JSON,
+    WEIR_FORMAT_TEXT,
+} weir_format_kind;
+
+typedef struct {
+    int kind; /* weir_format_kind */
+    int framing;
+    const weir_node *declared;
+
+    const weir_decoder_type *decoder;
+    weir_field *schema;
+    size_t column_count; /* of the schema, that the decoder fills */
+} weir_format_plan;
+
+/* Fills weir_format_plan; a source includes it in its own table. */
+extern const weir_option weir_format_options[];
+
+/* Sets the binding's output schema, to which the source may then add columns of its own. */
+weir_status weir_format_bind(weir_format_plan *plan, weir_binding *binding, weir_error *err);

@@ -1,0 +1,41 @@
+/* The state folder and the RocksDB store inside it. Any thread may read and write. */
+#pragma once
+
+#include "core/env.h"
+
+typedef struct weir_store weir_store;
+
+/* Puts and deletes that reach the store together or not at all. A zeroed one is empty. */
+typedef struct {
+    weir_buffer log;
+} weir_changes;
+
+/* A key is `prefix` and then `suffix`. */
+void weir_changes_put(weir_changes *changes, weir_bytes prefix, weir_bytes suffix,
+                      weir_bytes value);
+void weir_changes_delete(weir_changes *changes, weir_bytes prefix, weir_bytes suffix);
+void weir_changes_release(weir_changes *changes);
+
+/* Makes the folder if there is none. Refuses one that another process holds or that a newer weir
+ * wrote. RocksDB keeps to about `memory` bytes. */
+weir_status weir_store_open(const weir_env *env, const char *folder, size_t memory,
+                            weir_store **store, weir_error *err);
+void weir_store_close(weir_store *store);
+
+/* 32 hex digits, drawn at random when the folder was made. */
+const char *weir_store_id(const weir_store *store);
+
+/* Replaces the contents of `value`. */
+weir_status weir_store_get(weir_store *store, weir_bytes prefix, weir_bytes suffix,
+                           weir_buffer *value, bool *found, weir_error *err);
+
+typedef weir_status weir_store_visitor(void *context, weir_bytes suffix, weir_bytes value,
+                                       weir_error *err);
+/* Visits the keys that start with `prefix`, in order, until a visit fails. */
+weir_status weir_store_scan(weir_store *store, weir_bytes prefix, weir_store_visitor *visit,
+                            void *context, weir_error *err);
+
+/* One atomic write. It survives the process; if `durable`, it and all earlier writes survive the
+ * machine too. Other writers do not wait for that sync. */
+weir_status weir_store_write(weir_store *store, const weir_changes *changes, bool durable,
+                             weir_error *err);

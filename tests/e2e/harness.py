@@ -1,0 +1,128 @@
+"""Runs the weir binary on pipelines in a temporary folder."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+WEIR = Path(os.environ.get("WEIR_BINARY", ROOT / "build" / "weir"))
+SHARED_DATA = ROOT.parent / "shared" / "data"
+EPOCH = 1772323200  # 2026-03-01T00:00:00Z, from which the tests count their seconds
+
+
+def seconds(text):
+    """An RFC 3339 time as seconds after EPOCH."""
+    return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp() - EPOCH
+
+
+def json_lines(text):
+    """The finished lines; a killed process may leave half of one."""
+    return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def wait_for(condition, timeout=30):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict | None
+
+    @property
+    def rows(self):
+        return json_lines(self.stdout)
+
+
+class Running:
+    """A weir process, whose output goes to files."""
+
+    def __init__(self, command, stem, **options):
+        self.out, self.err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        self.report = stem.with_suffix(".report")
+        options.setdefault("stdin", subprocess.DEVNULL)
+        with self.out.open("wb") as out, self.err.open("wb") as err:
+            options.setdefault("stdout", out)
+            self.process = subprocess.Popen(
+                [*command, "--report", self.report], stderr=err, **options
+            )
+
+    @property
+    def stdout(self):
+        return self.out.read_bytes().decode(errors="replace")
+
+    @property
+    def stderr(self):
+        return self.err.read_bytes().decode(errors="replace")
+
+    @property
+    def rows(self):
+        return json_lines(self.stdout)
+
+    def wait(self, status=0, timeout=120):
+        assert self.process.wait(timeout) == status, self.stderr
+        report = self.report.read_text() if self.report.exists() else ""
+        return Outcome(status, self.stdout, self.stderr, json.loads(report) if report else None)
+
+    def stop(self, status=0):
+        self.process.send_signal(signal.SIGTERM)
+        return self.wait(status, timeout=15)
+
+    def kill(self):
+        self.process.kill()
+        return self.wait(-signal.SIGKILL)
+
+
+class Job:
+    """A pipeline file and its state, in a folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "job.yaml"
+        self.state = folder / "state"
+        self.runs = []
+
+    def define(self, pipeline):
+        """Takes YAML text, or a tree to write as JSON."""
+        self.path.write_text(pipeline if isinstance(pipeline, str) else json.dumps(pipeline))
+        return self
+
+    def append(self, name, records):
+        """Adds bytes, or records as JSON lines, to a file in the folder."""
+        if not isinstance(records, bytes):
+            records = "".join(json.dumps(record) + "\n" for record in records).encode()
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(records)
+
+    def start(self, *flags, env=None, **options):
+        command = [WEIR, "run", self.path, "--state-dir", self.state, *map(str, flags)]
+        stem = self.folder / "runs" / str(len(self.runs))
+        stem.parent.mkdir(exist_ok=True)
+        self.runs.append(Running(command, stem, env=os.environ | (env or {}), **options))
+        return self.runs[-1]
+
+    def run(self, *flags, status=0, **options):
+        return self.start(*flags, **options).wait(status)
+
+    def dead_letters(self):
+        files = sorted((self.state / "dead-letters").glob("*.jsonl"))
+        return [letter for file in files for letter in json_lines(file.read_text())]
+
+    def close(self):
+        for run in self.runs:
+            run.process.kill()
+            run.process.wait()
