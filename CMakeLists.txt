@@ -47,6 +47,8 @@ if(cli_sources)
   target_link_libraries(weir PRIVATE weir_engine)
 endif()
 
+add_subdirectory(bench)
+
 if(WEIR_TESTS)
   enable_testing()
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
