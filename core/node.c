@@ -23,6 +23,17 @@ const weir_node *weir_node_get(const weir_node *map, const char *key)
     return NULL;
 }
 
+const char *weir_node_kind_name(weir_node_kind kind)
+{
+    static const char *const names[] = {
+        [WEIR_NODE_NULL] = "nothing",
+        [WEIR_NODE_TEXT] = "text",
+        [WEIR_NODE_LIST] = "a list",
+        [WEIR_NODE_MAP] = "a map",
+    };
+    return names[kind];
+}
+
 weir_status weir_node_blame(const weir_node *node, weir_status status, weir_error *err)
 {
     if (node->line)

@@ -26,6 +26,8 @@ weir_node *weir_node_new(weir_arena *arena, weir_node_kind kind, const char *fil
 void weir_node_add(weir_arena *arena, weir_node *parent, weir_node *item);
 /* NULL unless `map` is a map that has the key. */
 const weir_node *weir_node_get(const weir_node *map, const char *key);
+/* For messages: "nothing", "text", "a list" or "a map". */
+const char *weir_node_kind_name(weir_node_kind kind);
 
 /* Fails with WEIR_ERR_CONFIG and "FILE:LINE: message". */
 weir_status weir_node_fail(const weir_node *node, weir_error *err, const char *format, ...)

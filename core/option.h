@@ -3,6 +3,7 @@
 
 #include "core/buffer.h"
 #include "core/node.h"
+#include "core/units.h"
 
 typedef enum {
     WEIR_OPT_TEXT,      /* const char * */
@@ -49,6 +50,17 @@ typedef struct {
 weir_status weir_options_parse(const weir_option_set *sets, size_t set_count, const weir_node *map,
                                weir_arena *arena, weir_error *err);
 
-/* Appends a duration or a size as a user would write it: 300s, 200ms, 1GiB. */
-void weir_format_duration(int64_t microseconds, weir_buffer *out);
-void weir_format_size(int64_t bytes, weir_buffer *out);
+/* Only refuses a key that no table has; the sets need no `values`. */
+weir_status weir_options_check_keys(const weir_option_set *sets, size_t set_count,
+                                    const weir_node *map, weir_error *err);
+
+typedef struct {
+    const weir_option *option;
+    void *value; /* NULL if its set has no `values` */
+} weir_option_slot;
+
+/* Returns the weir_option_slot of every option, with included tables in their place. */
+weir_buffer weir_options_list(const weir_option_set *sets, size_t set_count);
+
+/* Appends the value of an integer, a duration or a size option. */
+void weir_option_format_number(const weir_option *option, int64_t value, weir_buffer *out);

@@ -1,0 +1,82 @@
+#include "core/suggest.h"
+
+#include <ctype.h>
+
+enum {
+    MAX_NAME = 64
+};
+
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
+static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size)
+{
+    size_t cost[MAX_NAME + 1][MAX_NAME + 1] = {0};
+    for (size_t i = 0; i <= a_size; i++)
+        for (size_t j = 0; j <= b_size; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                best = WEIR_MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+                best = WEIR_MIN(best, cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
+            }
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                best = WEIR_MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    return cost[a_size][b_size];
+}
+
+const char *weir_nearest_name(const char *given, const weir_buffer *known)
+{
+    size_t size = (size_t)weir_quotable_size(given);
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < WEIR_COUNT(known, const char *); i++) {
+        const char *name = WEIR_ITEMS(known, const char *)[i];
+        size_t name_size = strnlen(name, MAX_NAME);
+        size_t distance = edit_distance(given, size, name, name_size);
+        size_t shorter = WEIR_MIN(size, name_size);
+        size_t longer = WEIR_MAX(size, name_size);
+        bool one_holds_the_other =
+            shorter >= 4 && (strcasestr(name, given) || strcasestr(given, name));
+        if ((3 * distance <= longer || one_holds_the_other) && distance < least) {
+            nearest = name;
+            least = distance;
+        }
+    }
+    return nearest;
+}
+
+weir_status weir_fail_unknown(const char *what, const char *given, const weir_buffer *known,
+                              weir_error *err)
+{
+    weir_buffer advice = {0};
+    const char *nearest = weir_nearest_name(given, known);
+    if (nearest)
+        weir_buffer_printf(&advice, "; did you mean '%s'?", nearest);
+    for (size_t i = 0; !nearest && i < WEIR_COUNT(known, const char *); i++)
+        weir_buffer_printf(&advice, "%s%s", i ? ", " : "; expected one of: ",
+                           WEIR_ITEMS(known, const char *)[i]);
+    weir_fail(err, WEIR_ERR_CONFIG, "unknown %s '%.*s%s'%s", what, weir_quotable_size(given), given,
+              weir_quotable_rest(given), weir_buffer_text(&advice));
+    weir_buffer_release(&advice);
+    return WEIR_ERR_CONFIG;
+}
+
+int weir_quotable_size(const char *name)
+{
+    int size = 0;
+    while (size < MAX_NAME && name[size] &&
+           (isalnum((unsigned char)name[size]) || strchr("_-.", name[size])))
+        size++;
+    return size;
+}
+
+const char *weir_quotable_rest(const char *name)
+{
+    return name[weir_quotable_size(name)] ? "..." : "";
+}
