@@ -1,0 +1,45 @@
+# The two sets of libraries, and the build against either.
+
+CONDA_PACKAGES=(
+    cmake=4.4.4 ninja=1.13.2 pkg-config=0.29.2 cmocka=2.0.1
+    jansson=2.15.0 libevent=2.1.12 librdkafka=2.14.1 libutf8proc=2.11.3 rocksdb=11.8.1
+    xxhash=0.8.3 yaml=0.2.5 zlib=1.3.2 zstd=1.5.7
+)
+APT_PACKAGES=(
+    cmake ninja-build pkg-config libcmocka-dev
+    libjansson-dev libevent-dev librdkafka-dev libutf8proc-dev librocksdb-dev
+    libxxhash-dev libyaml-dev zlib1g-dev libzstd-dev
+)
+
+SANITIZE=${WEIR_SANITIZE:-}
+BUILD_DIR=$(realpath -m "${WEIR_BUILD_DIR:-$ROOT/build/${SANITIZE%%,*}}")
+
+configure() {
+    local options=(-G Ninja -DWEIR_SANITIZE="$SANITIZE") pins
+    type -P cc >/dev/null || ensure_apt gcc libc6-dev
+    if [[ $TOOLCHAIN == conda ]]; then
+        ensure_conda build "${CONDA_PACKAGES[@]}"
+        options+=(-DCMAKE_PREFIX_PATH="$DEV_DIR/conda/build")
+        pins="${options[*]} ${CONDA_PACKAGES[*]}"
+    else
+        ensure_apt libc6-dev "${APT_PACKAGES[@]}"
+        pins=${options[*]}
+    fi
+    [[ -f $BUILD_DIR/.pins && $(<"$BUILD_DIR/.pins") == "$pins" ]] && return
+    # CMake remembers where it found each library, so other libraries need a fresh start.
+    rm -rf "$BUILD_DIR"/{.pins,CMakeCache.txt,CMakeFiles}
+    cmake -S "$ROOT" -B "$BUILD_DIR" --log-level=WARNING "${options[@]}" >&2
+    echo "$pins" >"$BUILD_DIR/.pins"
+}
+
+# build TARGET...
+build() {
+    configure
+    cmake --build "$BUILD_DIR" --parallel "$(nproc)" --target "$@" >&2
+}
+
+write_reference() {
+    build weir
+    mkdir -p "$ROOT/docs"
+    "$BUILD_DIR/weir" help --markdown >"$ROOT/docs/reference.md"
+}
