@@ -1,5 +1,6 @@
 import pytest
 from harness import Job
+from kafka_cluster import KafkaCluster
 
 
 @pytest.fixture
@@ -7,3 +8,28 @@ def job(tmp_path):
     made = Job(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """One broker for the whole session; each test makes topics of its own."""
+    cluster = KafkaCluster()
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.remove()
+
+
+@pytest.fixture(autouse=True)
+def running_broker(request):
+    """Starts the broker again after a test that left it stopped."""
+    if "kafka" in request.fixturenames:
+        request.getfixturevalue("kafka").start()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "kafka" in item.fixturenames:
+            item.add_marker(pytest.mark.kafka)

@@ -1,0 +1,116 @@
+"""A real single-node Apache Kafka, run through `./dev kafka`."""
+
+import itertools
+import json
+import random
+import socket
+import subprocess
+
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+from harness import ROOT, wait_for
+
+TIMEOUT = 60
+
+
+def free_port_pair():
+    """Below the ephemeral range, so that no client takes them while the broker is down."""
+    for port in random.SystemRandom().sample(range(20000, 32000, 2), 100):
+        with socket.socket() as broker, socket.socket() as controller:
+            try:
+                broker.bind(("127.0.0.1", port))
+                controller.bind(("127.0.0.1", port + 1))
+            except OSError:
+                continue
+            return port
+    raise AssertionError("no free ports")
+
+
+def results(futures):
+    return [future.result(TIMEOUT) for future in futures.values()]
+
+
+class KafkaCluster:
+    def __init__(self):
+        self.port = free_port_pair()
+        self.brokers = f"127.0.0.1:{self.port}"
+        self.running = False
+        self.admin = None
+        self._numbers = itertools.count()
+
+    def _dev(self, action):
+        subprocess.run([ROOT / "dev", "kafka", action, str(self.port)], check=True)
+
+    def _settings(self, extra=None):
+        return {"bootstrap.servers": self.brokers, "log_level": 2} | (extra or {})
+
+    def start(self):
+        if not self.running:
+            self._dev("start")
+            self.running = True
+            self.admin = AdminClient(self._settings())
+
+    def stop(self, kill=False):
+        """A clean shutdown, or SIGKILL. The data stays."""
+        self.running, self.admin = False, None
+        self._dev("kill" if kill else "stop")
+
+    def restart(self, kill=False):
+        self.stop(kill)
+        self.start()
+
+    def remove(self):
+        self.running, self.admin = False, None
+        self._dev("remove")
+
+    def topic(self, partitions=1, config=None, name=None):
+        """Creates a topic and returns its name, a fresh one unless given."""
+        name = name or f"topic-{next(self._numbers)}"
+        results(self.admin.create_topics([NewTopic(name, partitions, config=config or {})]))
+        wait_for(lambda: self._serves(name, partitions))
+        return name
+
+    def add_partitions(self, topic, total):
+        results(self.admin.create_partitions([NewPartitions(topic, total)]))
+        wait_for(lambda: self._serves(topic, total))
+
+    def delete_topic(self, topic):
+        results(self.admin.delete_topics([topic]))
+        wait_for(lambda: topic not in self.admin.list_topics(timeout=TIMEOUT).topics)
+
+    def delete_records(self, topic, before, partition=0):
+        results(self.admin.delete_records([TopicPartition(topic, partition, before)]))
+
+    def _serves(self, topic, partitions):
+        """The controller answers for a new partition before the broker has opened it."""
+        ends = {TopicPartition(topic, index): OffsetSpec.latest() for index in range(partitions)}
+        try:
+            results(self.admin.list_offsets(ends))
+        except KafkaException:
+            return False
+        return True
+
+    def producer(self, settings=None):
+        return Producer(self._settings({"enable.idempotence": True} | (settings or {})))
+
+    def consumer(self, group, settings=None):
+        return Consumer(self._settings({"group.id": group} | (settings or {})))
+
+    def produce(self, topic, values, partition=0, **fields):
+        """Sends bytes, None (a tombstone) or records as JSON, and waits for the broker.
+
+        `fields` (key, headers, timestamp) go with every value.
+        """
+        producer = self.producer({"queue.buffering.max.messages": 0})
+        errors = set()
+        for value in values:
+            raw = value if value is None or isinstance(value, bytes) else json.dumps(value)
+            producer.produce(
+                topic,
+                raw,
+                partition=partition,
+                on_delivery=lambda error, _: errors.add(error and error.str()),
+                **fields,
+            )
+        assert producer.flush(TIMEOUT) == 0
+        assert errors <= {None}
