@@ -1,7 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(weir VERSION 0.1.0 LANGUAGES C)
 
-option(WEIR_TESTS "Build the unit tests" ON)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,7 +22,10 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
   jansson libevent libevent_pthreads libutf8proc libxxhash libzstd yaml-0.1 zlib)
+# The pkg-config files of these two are missing, or ask for packages that only static linking needs.
+find_path(RDKAFKA_INCLUDE librdkafka/rdkafka.h REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
 
 set(ROOMS core codec clients state dstream ingest sinks window config server)
@@ -31,6 +33,7 @@ list(TRANSFORM ROOMS APPEND "/*.c" OUTPUT_VARIABLE room_patterns)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${room_patterns})
 add_library(weir_engine STATIC ${engine_sources})
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(weir_engine SYSTEM PUBLIC ${RDKAFKA_INCLUDE} ${ROCKSDB_INCLUDE})
 target_link_libraries(weir_engine PUBLIC
   PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} Threads::Threads m)
 
@@ -45,13 +48,15 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 if(cli_sources)
   add_executable(weir ${cli_sources})
   target_link_libraries(weir PRIVATE weir_engine)
+  set_target_properties(weir PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS weir)
 endif()
 
 add_subdirectory(bench)
 
-if(WEIR_TESTS)
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
   enable_testing()
-  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
   file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
   add_library(weir_test_support STATIC ${support_sources})
   target_link_libraries(weir_test_support PUBLIC weir_engine PkgConfig::CMOCKA)
