@@ -22,6 +22,8 @@ configure() {
         options+=(-DCMAKE_PREFIX_PATH="$DEV_DIR/conda/build")
         pins="${options[*]} ${CONDA_PACKAGES[*]}"
     else
+        [[ $SANITIZE != thread ]] || die "WEIR_SANITIZE=thread needs the conda toolchain:" \
+            "the distribution's librdkafka uses C11 threads, which ThreadSanitizer cannot follow"
         ensure_apt libc6-dev "${APT_PACKAGES[@]}"
         pins=${options[*]}
     fi

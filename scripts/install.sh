@@ -2,6 +2,7 @@
 # only to standard error.
 
 DEV_DIR=$(realpath -m "${WEIR_DEV_DIR:-$ROOT/.dev}")
+export WEIR_DEV_DIR=$DEV_DIR # absolute, for the tests that call ./dev from another folder
 CONDA=$(type -P micromamba || type -P mamba || type -P conda || true)
 TOOLCHAIN=${WEIR_TOOLCHAIN:-${CONDA:+conda}}
 TOOLCHAIN=${TOOLCHAIN:-system}

@@ -1,9 +1,31 @@
 # The unit tests, then the end-to-end tests, against one build.
 
+# A sanitizer's report ends the process with a status that weir never uses, and goes to a file, so
+# that it is noticed even in a process that a test goes on to kill.
+configure_sanitizers() {
+    local common=halt_on_error=1:exitcode=86:log_path=$1/report
+    export ASAN_OPTIONS=$common:detect_stack_use_after_return=1
+    export UBSAN_OPTIONS=$common:print_stacktrace=1
+    export TSAN_OPTIONS=$common:second_deadlock_stack=1:suppressions=$ROOT/tests/tsan.supp
+}
+
 run_tests() {
+    local reports=$BUILD_DIR/sanitizer-reports launcher=() failed=()
     build all
     ensure_venv test pytest==9.1.1 confluent-kafka==2.14.2
+    rm -rf "$reports"
+    mkdir "$reports"
+    configure_sanitizers "$reports"
+    # Before GCC 14, the sanitizers crash under the wider address randomisation of newer kernels.
+    [[ -z $SANITIZE ]] || launcher=(setarch --addr-no-randomize)
+
     cd "$ROOT" || exit
-    ctest --test-dir "$BUILD_DIR" --parallel "$(nproc)" --output-on-failure --no-tests=error
-    WEIR_BINARY=$BUILD_DIR/weir pytest "$@"
+    "${launcher[@]}" ctest --test-dir "$BUILD_DIR" --parallel "$(nproc)" --timeout 300 \
+        --output-on-failure --no-tests=error || failed+=(ctest)
+    WEIR_BINARY=$BUILD_DIR/weir "${launcher[@]}" pytest "$@" || failed+=(pytest)
+    if compgen -G "$reports/*" >/dev/null; then
+        head -v -n 100 "$reports"/*
+        failed+=(sanitizer)
+    fi
+    ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
 }
