@@ -32,6 +32,16 @@ typedef struct {
 #define WEIR_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
 #define WEIR_COUNT(buffer, type) ((buffer)->size / sizeof(type))
 #define WEIR_PUSH(buffer, type) ((type *)weir_buffer_extend((buffer), sizeof(type)))
+#define WEIR_LAST(buffer, type) (&WEIR_ITEMS(buffer, type)[WEIR_COUNT(buffer, type) - 1])
+/* `item` points to each in turn. The buffer must not grow meanwhile. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a name */
+#define WEIR_FOR_EACH(type, item, buffer)                                                          \
+    for (type *item = WEIR_ITEMS(buffer, type);                                                    \
+         item && (const uint8_t *)item < (buffer)->data + (buffer)->size; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The bytes of a variable. */
+#define WEIR_BYTES_OF(variable) ((weir_bytes){(const uint8_t *)&(variable), sizeof(variable)})
 
 #define WEIR_LENGTH(array) (sizeof(array) / sizeof *(array))
 #define WEIR_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -11,6 +11,12 @@
 #define WEIR_MIN_TIMESTAMP (INT64_C(-62135596800) * WEIR_SECOND)
 #define WEIR_MAX_TIMESTAMP (INT64_C(253402300800) * WEIR_SECOND - 1)
 
+/* A time before all others: no watermark yet, no window closed yet. */
+#define WEIR_NO_TIME INT64_MIN
+
+/* The longest window or lateness: a century, so that no sum of times overflows. */
+#define WEIR_MAX_SPAN (36500 * WEIR_DAY)
+
 /* ISO 8601. A time with no zone is UTC. `has_zone` may be NULL. */
 bool weir_timestamp_parse(weir_bytes text, int64_t *microseconds, bool *has_zone);
 bool weir_date_parse(weir_bytes text, int32_t *days);

@@ -47,10 +47,15 @@ static inline uint64_t weir_take_varint(weir_bytes *in)
     }
 }
 
+static inline void weir_take_into(weir_bytes *in, void *value, size_t size)
+{
+    memcpy(value, weir_take(in, size), size);
+}
+
 static inline int64_t weir_take_int64(weir_bytes *in)
 {
     int64_t value;
-    memcpy(&value, weir_take(in, sizeof value), sizeof value);
+    weir_take_into(in, &value, sizeof value);
     return value;
 }
 

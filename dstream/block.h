@@ -2,13 +2,7 @@
 #pragma once
 
 #include "core/record.h"
-
-/* A place in a partition. It is stored as these bytes, so a source's use of `mark` is part of the
- * state format. */
-typedef struct {
-    int64_t offset;   /* the next to read */
-    uint8_t mark[88]; /* the source's own: what tells this partition from a replacement, say */
-} weir_cursor;
+#include "state/batch_log.h"
 
 /* A sequence of records in a source: a Kafka partition, a file. The engine owns it. */
 typedef struct weir_partition weir_partition;

@@ -8,12 +8,10 @@
 
 #include "core/column.h"
 #include "core/env.h"
+#include "core/timestamp.h"
 #include "dstream/part.h"
 #include "dstream/pool.h"
 #include "state/store.h"
-
-/* A time before all others: no watermark yet, no window closed yet. */
-#define WEIR_NO_TIME INT64_MIN
 
 /* How far a stream has come. */
 typedef struct {

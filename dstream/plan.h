@@ -26,6 +26,7 @@ typedef struct {
     int64_t max_future;
     bool stop_on_rejects;
     const weir_field *time_field; /* NULL for batch time */
+    int64_t horizon;              /* the longest of any stream that it feeds */
 } weir_source_settings;
 
 extern const weir_option weir_job_options[];    /* fills weir_job_settings */
@@ -48,6 +49,7 @@ typedef struct weir_part {
     void *plan;                              /* the type's own */
     weir_source_settings source;
 
+    struct weir_part *root;     /* the source that its rows come from */
     struct weir_part *producer; /* NULL for a source */
     size_t port;                /* of the producer */
     weir_stream output;

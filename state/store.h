@@ -2,19 +2,9 @@
 #pragma once
 
 #include "core/env.h"
+#include "state/changes.h"
 
 typedef struct weir_store weir_store;
-
-/* Puts and deletes that reach the store together or not at all. A zeroed one is empty. */
-typedef struct {
-    weir_buffer log;
-} weir_changes;
-
-/* A key is `prefix` and then `suffix`. */
-void weir_changes_put(weir_changes *changes, weir_bytes prefix, weir_bytes suffix,
-                      weir_bytes value);
-void weir_changes_delete(weir_changes *changes, weir_bytes prefix, weir_bytes suffix);
-void weir_changes_release(weir_changes *changes);
 
 /* Makes the folder if there is none. Refuses one that another process holds or that a newer weir
  * wrote. RocksDB keeps to about `memory` bytes. */

@@ -1,0 +1,32 @@
+#include "dstream/part.h"
+
+weir_status weir_binding_fail(const weir_binding *binding, const char *option, weir_error *err,
+                              const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    weir_failv(err, WEIR_ERR_CONFIG, format, arguments);
+    va_end(arguments);
+    weir_error_at(err, WEIR_ERR_CONFIG, "%s: %s", binding->name, option);
+    const weir_node *node = weir_node_get(binding->settings, option);
+    return weir_node_blame(node ? node : binding->settings, WEIR_ERR_CONFIG, err);
+}
+
+weir_status weir_binding_column(const weir_binding *binding, const char *option, const char *path,
+                                weir_field **field, weir_error *err)
+{
+    weir_error cause;
+    if (weir_schema_find(binding->input.schema, path, field, &cause) != WEIR_OK)
+        return weir_binding_fail(binding, option, err, "%s", cause.message);
+    return WEIR_OK;
+}
+
+weir_status weir_binding_add_column(weir_binding *binding, const char *option, weir_field *field,
+                                    weir_error *err)
+{
+    if (weir_field_child(binding->output.schema, field->name))
+        return weir_binding_fail(binding, option, err, "two columns would be named '%s'",
+                                 field->name);
+    weir_field_add(binding->arena, binding->output.schema, field);
+    return WEIR_OK;
+}

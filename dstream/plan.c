@@ -1,0 +1,141 @@
+#include "dstream/plan.h"
+
+#include <assert.h>
+
+enum {
+    MAX_PARTS = 1000
+};
+
+weir_plan *weir_plan_new(void)
+{
+    return weir_alloc(1, sizeof(weir_plan));
+}
+
+void weir_plan_free(weir_plan *plan)
+{
+    if (plan)
+        weir_arena_release(&plan->arena);
+    free(plan);
+}
+
+const char *weir_role_name(weir_role role)
+{
+    return role == WEIR_SOURCE ? "source" : role == WEIR_STEP ? "step" : "sink";
+}
+
+weir_part *weir_plan_find(const weir_plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (strcmp(plan->parts[i]->name, name) == 0)
+            return plan->parts[i];
+    return NULL;
+}
+
+static void list_part(weir_arena *arena, weir_part ***list, size_t *count, weir_part *part)
+{
+    *list = weir_arena_grow(arena, *list, *count, sizeof(weir_part *));
+    (*list)[(*count)++] = part;
+}
+
+static weir_status bind_event_time(weir_part *source, weir_binding *binding, weir_error *err)
+{
+    weir_source_settings *settings = &source->source;
+    if (!settings->event_time) {
+        if (settings->lateness)
+            return weir_binding_fail(binding, "lateness", err,
+                                     "only a source with an `event_time` has late records");
+        return WEIR_OK;
+    }
+    weir_field *field;
+    binding->input = binding->output;
+    WEIR_TRY(weir_binding_column(binding, "event_time", settings->event_time, &field, err));
+    if (field->type != WEIR_TIMESTAMP && field->type != WEIR_TIMESTAMP_NTZ)
+        return weir_binding_fail(binding, "event_time", err,
+                                 "'%s' is of type %s; declare it as timestamp for ISO 8601 text, "
+                                 "or as timestamp_s, timestamp_ms or timestamp_us for a number",
+                                 settings->event_time, weir_type_name(field->type));
+    weir_field_use(field);
+    settings->time_field = field;
+    binding->output.by_event_time = true;
+    return WEIR_OK;
+}
+
+/* Takes a part with its name, role, settings, type and producer set. */
+static weir_status add_part(weir_plan *plan, weir_part sketch, weir_error *err)
+{
+    const weir_part *namesake = weir_plan_find(plan, sketch.name);
+    if (namesake)
+        return weir_node_fail(sketch.settings, err, "'%s' is already the name of a %s", sketch.name,
+                              weir_role_name(namesake->role));
+    if (plan->part_count == MAX_PARTS)
+        return weir_node_fail(sketch.settings, err, "a pipeline has at most %d parts", MAX_PARTS);
+
+    weir_part *part = weir_arena_alloc(&plan->arena, 1, sizeof *part);
+    *part = sketch;
+    part->index = plan->part_count;
+    part->plan = weir_arena_alloc(&plan->arena, 1, part->type->plan_size);
+    bool is_source = part->role == WEIR_SOURCE;
+    weir_option_set sets[] = {{part->type->options, part->plan},
+                              {weir_source_options, &part->source}};
+    WEIR_TRY(weir_options_parse(sets, is_source ? 2 : 1, part->settings, &plan->arena, err));
+
+    weir_binding binding = {.job = plan,
+                            .arena = &plan->arena,
+                            .name = part->name,
+                            .settings = part->settings,
+                            .producer = part->producer};
+    if (!is_source)
+        binding.input = binding.output = part->producer->output;
+    WEIR_TRY(part->type->bind(part->plan, &binding, err));
+    if (is_source)
+        WEIR_TRY(bind_event_time(part, &binding, err));
+
+    part->output = binding.output;
+    part->port = binding.port;
+    part->root = is_source ? part : part->producer->root;
+    part->root->source.horizon = WEIR_MAX(part->root->source.horizon, part->output.horizon);
+    if (!is_source)
+        list_part(&plan->arena, &part->producer->consumers, &part->producer->consumer_count, part);
+    list_part(&plan->arena, &plan->parts, &plan->part_count, part);
+    return WEIR_OK;
+}
+
+weir_status weir_plan_add_source(weir_plan *plan, const char *name, const weir_source_type *type,
+                                 const weir_node *settings, weir_error *err)
+{
+    weir_part part = {.name = name,
+                      .role = WEIR_SOURCE,
+                      .settings = settings,
+                      .type = &type->part,
+                      .source_type = type};
+    return add_part(plan, part, err);
+}
+
+weir_status weir_plan_add_operator(weir_plan *plan, weir_role role, const char *name,
+                                   const weir_operator_type *type, weir_part *producer,
+                                   const weir_node *settings, weir_error *err)
+{
+    assert(role != WEIR_SOURCE && producer->role != WEIR_SINK);
+    weir_part part = {.name = name,
+                      .role = role,
+                      .settings = settings,
+                      .type = &type->part,
+                      .operator_type = type,
+                      .producer = producer};
+    return add_part(plan, part, err);
+}
+
+weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, weir_error *err)
+{
+    if (plan->part_count == 0)
+        return weir_node_fail(settings, err, "a pipeline needs a source and a sink");
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const weir_part *part = plan->parts[i];
+        if (part->role != WEIR_SINK && part->consumer_count == 0)
+            return weir_node_fail(part->settings, err,
+                                  "nothing takes the rows of the %s '%s'; add a sink with "
+                                  "`from: %s`, or remove it",
+                                  weir_role_name(part->role), part->name, part->name);
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,136 @@
+/* The options of a whole job, and those that every source has. */
+#include "core/machine.h"
+#include "core/timestamp.h"
+#include "dstream/plan.h"
+
+#define MEBIBYTE (INT64_C(1) << 20)
+
+enum {
+    MAX_THREADS = 256
+};
+
+const weir_option weir_job_options[] = {
+    {.name = "name",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_job_settings, name),
+     .preset_help = "the file's name",
+     .help = "Names the state folder and the Kafka group."},
+    {.name = "batch_interval",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_job_settings, batch_interval),
+     .preset = "1s",
+     .min = WEIR_MILLISECOND,
+     .max = WEIR_DAY,
+     .help = "How often a batch closes and results come out."},
+    {.name = "block_interval",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_job_settings, block_interval),
+     .preset_help = "a fifth of the batch interval",
+     .min = WEIR_MILLISECOND,
+     .max = WEIR_DAY,
+     .help = "How often each receiver cuts a block. A block is one task."},
+    {.name = "checkpoint_interval",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_job_settings, checkpoint_interval),
+     .preset = "1s",
+     .min = WEIR_MILLISECOND,
+     .max = WEIR_DAY,
+     .help = "How often state and offsets are synced to disk; at most once a batch."},
+    {.name = "block_size",
+     .type = WEIR_OPT_SIZE,
+     .offset = offsetof(weir_job_settings, block_size),
+     .preset = "1MiB",
+     .min = 1,
+     .max = 64 * MEBIBYTE,
+     .help = "A block is cut early at this size."},
+    {.name = "batch_size",
+     .type = WEIR_OPT_SIZE,
+     .offset = offsetof(weir_job_settings, batch_size),
+     .preset_help = "16MiB a thread, within a sixteenth of `memory`",
+     .min = 1,
+     .max = 1024 * MEBIBYTE,
+     .help =
+         "A batch closes early at this size, so a job that is behind runs batches back to back."},
+    {.name = "threads",
+     .type = WEIR_OPT_INTEGER,
+     .offset = offsetof(weir_job_settings, threads),
+     .preset_help = "the cores that the process may use",
+     .min = 1,
+     .max = MAX_THREADS,
+     .help = "Threads in the task pool."},
+    {.name = "memory",
+     .type = WEIR_OPT_SIZE,
+     .offset = offsetof(weir_job_settings, memory),
+     .preset_help = "the cgroup's limit, or the machine's memory",
+     .min = 32 * MEBIBYTE,
+     .help = "Sizes the queues, the batches and RocksDB's caches. The keys of open windows come on "
+             "top."},
+    {.name = "state_dir",
+     .type = WEIR_OPT_PATH,
+     .offset = offsetof(weir_job_settings, state_dir),
+     .preset_help = "`.weir/NAME` beside the pipeline file",
+     .help = "The folder for offsets, window state and dead letters."},
+    {.name = "http",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_job_settings, http),
+     .preset_help = "127.0.0.1:7464 if there is an `http` sink",
+     .help = "HOST:PORT on which to serve health, metrics and results."},
+    {0},
+};
+
+const weir_option weir_source_options[] = {
+    {.name = "event_time",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_source_settings, event_time),
+     .preset_help = "the time of the record's batch",
+     .help = "The timestamp column that places a record in its windows."},
+    {.name = "lateness",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_source_settings, lateness),
+     .preset = "0s",
+     .max = WEIR_MAX_SPAN,
+     .help = "How far behind the newest time in its partition a record may be. Windows wait this "
+             "long."},
+    {.name = "idle_timeout",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_source_settings, idle_timeout),
+     .preset = "10s",
+     .max = WEIR_MAX_SPAN,
+     .help = "A partition that has been at its end for this long no longer holds windows open."},
+    {.name = "max_future",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_source_settings, max_future),
+     .preset = "1h",
+     .max = WEIR_MAX_SPAN,
+     .help = "A record further ahead of the clock is a dead letter, so that it cannot close every "
+             "window."},
+    {.name = "stop_on_rejects",
+     .type = WEIR_OPT_BOOL,
+     .offset = offsetof(weir_source_settings, stop_on_rejects),
+     .preset = "true",
+     .help = "Stop when over 99% of 100 or more records are rejected. Turn it off to get past a "
+             "stretch of bad records."},
+    {0},
+};
+
+weir_status weir_plan_configure(weir_plan *plan, const weir_node *settings, weir_error *err)
+{
+    weir_job_settings *job = &plan->job;
+    weir_option_set set = {weir_job_options, job};
+    WEIR_TRY(weir_options_parse(&set, 1, settings, &plan->arena, err));
+    if (job->block_interval > job->batch_interval)
+        return weir_node_fail(weir_node_get(settings, "block_interval"), err,
+                              "block_interval cannot be longer than batch_interval");
+    if (!job->block_interval)
+        job->block_interval = WEIR_MAX(job->batch_interval / 5, WEIR_MILLISECOND);
+    if (!job->threads) {
+        int64_t cores = weir_machine_cores();
+        job->threads = WEIR_MIN(cores, MAX_THREADS);
+    }
+    if (!job->memory)
+        job->memory = weir_machine_memory();
+    if (!job->batch_size)
+        job->batch_size = WEIR_MIN(16 * MEBIBYTE * WEIR_MIN(job->threads, 64), job->memory / 16);
+    job->block_size = WEIR_MIN(job->block_size, job->batch_size);
+    return WEIR_OK;
+}

@@ -1,0 +1,23 @@
+/* Puts and deletes that are committed together or not at all, whatever they are committed to. */
+#pragma once
+
+#include "core/buffer.h"
+
+/* A zeroed one is empty. */
+typedef struct {
+    weir_buffer log;
+} weir_changes;
+
+typedef struct {
+    bool puts;
+    weir_bytes key, value;
+} weir_change;
+
+/* A key is `prefix` and then `suffix`. */
+void weir_changes_put(weir_changes *changes, weir_bytes prefix, weir_bytes suffix,
+                      weir_bytes value);
+void weir_changes_delete(weir_changes *changes, weir_bytes prefix, weir_bytes suffix);
+void weir_changes_release(weir_changes *changes);
+
+/* Takes the first change off the bytes of a log. */
+weir_change weir_changes_take(weir_bytes *log);

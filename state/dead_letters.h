@@ -1,0 +1,32 @@
+/* The files under dead-letters/. A checkpoint records how far they reach, and a restart cuts off
+ * what came later, so that replaying a batch leaves each letter there once. */
+#pragma once
+
+#include "core/env.h"
+
+/* Stored as these bytes. */
+typedef struct {
+    int64_t file; /* counts from 0 */
+    int64_t size;
+} weir_letters_end;
+
+typedef struct {
+    const weir_env *env;
+    char *folder;
+    weir_letters_end end;
+    bool unsynced;
+} weir_dead_letters;
+
+weir_status weir_dead_letters_open(weir_dead_letters *letters, const weir_env *env,
+                                   const char *state_folder, weir_letters_end stored,
+                                   weir_error *err);
+void weir_dead_letters_close(weir_dead_letters *letters);
+
+/* Appends whole lines. */
+weir_status weir_dead_letters_append(weir_dead_letters *letters, weir_bytes lines, weir_error *err);
+
+/* Returns the end for a checkpoint to record. Sets `*unsynced_file` to the file that must be
+ * synced before it, or to -1. */
+weir_letters_end weir_dead_letters_mark(weir_dead_letters *letters, int64_t *unsynced_file);
+/* Any thread may call. */
+weir_status weir_dead_letters_sync(const weir_dead_letters *letters, int64_t file, weir_error *err);

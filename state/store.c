@@ -1,0 +1,213 @@
+#include "state/store.h"
+
+#include "core/alloc.h"
+#include "state/folder.h"
+
+#include <errno.h>
+#include <rocksdb/c.h>
+#include <sys/random.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum {
+    ID_DIGITS = 32,
+    MAX_WRITE_BUFFER = 8 << 20,
+    SPARE_DISK = 1 << 20,
+};
+
+struct weir_store {
+    char *folder;
+    int lock_fd;
+    rocksdb_t *db;
+    rocksdb_readoptions_t *reading;
+    rocksdb_writeoptions_t *writing;
+    weir_buffer id;
+};
+
+/* Takes over RocksDB's message, if there is one. */
+static weir_status check(const weir_store *store, char *problem, const char *verb, weir_error *err)
+{
+    if (!problem)
+        return WEIR_OK;
+    weir_fail(err, WEIR_ERR_IO, "cannot %s the state in %s: %s", verb, store->folder, problem);
+    rocksdb_free(problem);
+    return WEIR_ERR_IO;
+}
+
+static weir_status open_database(weir_store *store, bool is_new, size_t memory, weir_error *err)
+{
+    size_t share = WEIR_MIN(memory / 3, MAX_WRITE_BUFFER);
+    char *settings = weir_format(
+        "create_if_missing=%s; write_buffer_size=%zu; max_write_buffer_number=2;"
+        /* The default drops, in silence, all that follows a damaged record. */
+        "wal_recovery_mode=kTolerateCorruptedTailRecords;"
+        /* Fixed, so that builds on RocksDB 7 and 11 open each other's state. */
+        "compression=kNoCompression;"
+        "block_based_table_factory={format_version=5; block_size=16384; block_cache=%zu;"
+        "  cache_index_and_filter_blocks=true};"
+        "level_compaction_dynamic_level_bytes=true; allow_fallocate=false; max_open_files=64;"
+        "max_manifest_file_size=8388608; info_log_level=WARN_LEVEL; max_log_file_size=1048576;"
+        "keep_log_file_num=2; stats_dump_period_sec=0; stats_persist_period_sec=0",
+        is_new ? "true" : "false", share, share);
+    char *path = weir_format("%s/rocksdb", store->folder);
+    char *problem = NULL;
+    rocksdb_options_t *defaults = rocksdb_options_create();
+    rocksdb_options_t *options = rocksdb_options_create();
+    rocksdb_get_options_from_string(defaults, settings, options, &problem);
+    if (!problem)
+        store->db = rocksdb_open(options, path, &problem);
+    rocksdb_options_destroy(options);
+    rocksdb_options_destroy(defaults);
+    free(path);
+    free(settings);
+    return check(store, problem, "open", err);
+}
+
+/* Debian's RocksDB aborts on a failed write, so a full disk has to be seen coming. What is written
+ * goes to the log now, and to a table with the rest of the memtable later. */
+static weir_status check_room(const weir_store *store, size_t size, weir_error *err)
+{
+    uint64_t unflushed = 0;
+    if (store->db)
+        rocksdb_property_int(store->db, "rocksdb.cur-size-all-mem-tables", &unflushed);
+    struct statvfs disk;
+    if (fstatvfs(store->lock_fd, &disk) != 0 || disk.f_blocks == 0 ||
+        (uint64_t)disk.f_bavail * disk.f_frsize >= 2 * size + unflushed + SPARE_DISK)
+        return WEIR_OK;
+    errno = ENOSPC;
+    return weir_fail_errno(err, "cannot write the state in %s", store->folder);
+}
+
+static weir_status load_id(weir_store *store, weir_error *err)
+{
+    weir_bytes key = weir_text_bytes("I");
+    bool found;
+    WEIR_TRY(weir_store_get(store, key, (weir_bytes){0}, &store->id, &found, err));
+    if (found) {
+        weir_buffer_text(&store->id);
+        return WEIR_OK;
+    }
+    uint8_t random[ID_DIGITS / 2];
+    if (getentropy(random, sizeof random) != 0)
+        return weir_fail_errno(err, "cannot draw an id for %s", store->folder);
+    for (size_t i = 0; i < sizeof random; i++)
+        weir_buffer_printf(&store->id, "%02x", random[i]);
+    weir_changes changes = {0};
+    weir_changes_put(&changes, key, (weir_bytes){0}, weir_buffer_bytes(&store->id));
+    weir_status status = weir_store_write(store, &changes, true, err);
+    weir_changes_release(&changes);
+    return status;
+}
+
+static weir_status open_store(weir_store *store, const weir_env *env, size_t memory,
+                              weir_error *err)
+{
+    bool is_new;
+    WEIR_TRY(weir_state_folder_take(env, store->folder, &store->lock_fd, &is_new, err));
+    WEIR_TRY(check_room(store, 0, err));
+    WEIR_TRY(open_database(store, is_new, memory, err));
+    WEIR_TRY(load_id(store, err));
+    return is_new ? weir_state_folder_stamp(env, store->folder, err) : WEIR_OK;
+}
+
+weir_status weir_store_open(const weir_env *env, const char *folder, size_t memory,
+                            weir_store **opened, weir_error *err)
+{
+    weir_store *store = weir_alloc(1, sizeof *store);
+    *store = (weir_store){.folder = weir_strdup(folder),
+                          .lock_fd = -1,
+                          .reading = rocksdb_readoptions_create(),
+                          .writing = rocksdb_writeoptions_create()};
+    weir_status status = open_store(store, env, memory, err);
+    if (status == WEIR_OK)
+        *opened = store;
+    else
+        weir_store_close(store);
+    return status;
+}
+
+void weir_store_close(weir_store *store)
+{
+    if (!store)
+        return;
+    if (store->db)
+        rocksdb_close(store->db);
+    rocksdb_writeoptions_destroy(store->writing);
+    rocksdb_readoptions_destroy(store->reading);
+    if (store->lock_fd >= 0)
+        close(store->lock_fd);
+    weir_buffer_release(&store->id);
+    free(store->folder);
+    free(store);
+}
+
+const char *weir_store_id(const weir_store *store)
+{
+    return (const char *)store->id.data;
+}
+
+weir_status weir_store_get(weir_store *store, weir_bytes prefix, weir_bytes suffix,
+                           weir_buffer *value, bool *found, weir_error *err)
+{
+    /* The value's buffer holds the key meanwhile. */
+    value->size = 0;
+    weir_buffer_append(value, prefix.data, prefix.size);
+    weir_buffer_append(value, suffix.data, suffix.size);
+    char *problem = NULL;
+    rocksdb_pinnableslice_t *pinned = rocksdb_get_pinned(
+        store->db, store->reading, (const char *)value->data, value->size, &problem);
+    value->size = 0;
+    *found = pinned != NULL;
+    if (pinned) {
+        size_t size;
+        const char *data = rocksdb_pinnableslice_value(pinned, &size);
+        weir_buffer_append(value, data, size);
+        rocksdb_pinnableslice_destroy(pinned);
+    }
+    return check(store, problem, "read", err);
+}
+
+weir_status weir_store_scan(weir_store *store, weir_bytes prefix, weir_store_visitor *visit,
+                            void *context, weir_error *err)
+{
+    weir_status status = WEIR_OK;
+    rocksdb_iterator_t *iterator = rocksdb_create_iterator(store->db, store->reading);
+    rocksdb_iter_seek(iterator, (const char *)prefix.data, prefix.size);
+    for (; status == WEIR_OK && rocksdb_iter_valid(iterator); rocksdb_iter_next(iterator)) {
+        weir_bytes key, value;
+        key.data = (const uint8_t *)rocksdb_iter_key(iterator, &key.size);
+        if (key.size < prefix.size || memcmp(key.data, prefix.data, prefix.size) != 0)
+            break;
+        value.data = (const uint8_t *)rocksdb_iter_value(iterator, &value.size);
+        status = visit(context, (weir_bytes){key.data + prefix.size, key.size - prefix.size}, value,
+                       err);
+    }
+    char *problem = NULL;
+    if (status == WEIR_OK)
+        rocksdb_iter_get_error(iterator, &problem);
+    rocksdb_iter_destroy(iterator);
+    return problem ? check(store, problem, "read", err) : status;
+}
+
+weir_status weir_store_write(weir_store *store, const weir_changes *changes, bool durable,
+                             weir_error *err)
+{
+    WEIR_TRY(check_room(store, changes->log.size, err));
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    for (weir_bytes log = weir_buffer_bytes(&changes->log); log.size;) {
+        weir_change change = weir_changes_take(&log);
+        const char *key = (const char *)change.key.data;
+        if (change.puts)
+            rocksdb_writebatch_put(batch, key, change.key.size, (const char *)change.value.data,
+                                   change.value.size);
+        else
+            rocksdb_writebatch_delete(batch, key, change.key.size);
+    }
+    char *problem = NULL;
+    rocksdb_write(store->db, store->writing, batch, &problem);
+    rocksdb_writebatch_destroy(batch);
+    /* A write that syncs would hold up the batch log's writes behind it; this does not. */
+    if (durable && !problem)
+        rocksdb_flush_wal(store->db, 1, &problem);
+    return check(store, problem, "write", err);
+}
