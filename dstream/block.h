@@ -47,3 +47,16 @@ static inline void weir_block_end_segment(weir_block *block, weir_partition *par
                        .status = status,
                        .record_end = WEIR_COUNT(&block->records, weir_record)};
 }
+
+static inline void weir_block_release(weir_block *block)
+{
+    weir_buffer_release(&block->bytes);
+    weir_buffer_release(&block->records);
+    weir_buffer_release(&block->segments);
+}
+
+/* The memory that it takes, which is what block and batch sizes count. */
+static inline size_t weir_block_weight(const weir_block *block)
+{
+    return block->bytes.size + block->records.size + block->segments.size;
+}

@@ -1,0 +1,19 @@
+/* A batch, from its first block to its results. */
+#pragma once
+
+#include "dstream/block_task.h"
+
+typedef struct weir_batch {
+    /* Known once the batch before is sealed, and not used up if this one does nothing. */
+    uint64_t id;
+    int64_t time;        /* when it opened */
+    int64_t *watermarks; /* by source, as the batch before left them */
+    weir_buffer tasks;   /* weir_block_task *, in the order that the blocks were cut */
+    int64_t closed_at;
+
+    /* Sealed: every block is decoded, and the entry says what that came to. */
+    weir_batch_entry entry;
+    bool replayed; /* the entry came from the log */
+    bool is_quiet; /* nothing happened; it is here only for a checkpoint's sake */
+    bool is_last;
+} weir_batch;

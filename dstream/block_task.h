@@ -1,0 +1,18 @@
+/* A block's task: decode, time the rows, and run them through the parallel half of the plan. */
+#pragma once
+
+#include "dstream/task.h"
+
+typedef struct {
+    weir_task task;
+    const weir_part *source;
+    weir_block block;
+    weir_buffer newest; /* int64 for each segment: its newest event time */
+    char *first_cause;  /* of a rejected record */
+    char *advice;       /* the decoder's first */
+} weir_block_task;
+
+/* `now` is the clock; `batch_time` is for rows that have no event time. */
+weir_status weir_block_task_run(weir_block_task *work, int64_t batch_time, int64_t now,
+                                weir_error *err);
+void weir_block_task_release(weir_block_task *work);

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "dstream/plan.h"
+
+/* Appends a line of JSON with a record's position, its bytes and the cause. `part` is the source
+ * that rejected it, or the step for which it was late. */
+void weir_dead_letter_write(const weir_part *part, const weir_block *block, size_t record,
+                            uint64_t batch_id, const char *cause, weir_buffer *out);

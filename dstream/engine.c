@@ -1,0 +1,175 @@
+#include "dstream/engine.h"
+
+#include "core/thread.h"
+#include "dstream/intake.h"
+#include "dstream/manifest.h"
+
+struct weir_engine {
+    weir_run_options options;
+    weir_runtime runtime;
+    weir_tally tally;
+    weir_finisher *finisher;
+    weir_scheduler *scheduler;
+    weir_intake *intake;
+    weir_buffer logged; /* weir_batch_entry, to replay */
+
+    struct event *timer;
+    int64_t batch_start; /* of the interval that the timer is in */
+    pthread_t driver;
+    bool started;
+};
+
+static int64_t now(const weir_engine *engine)
+{
+    return engine->options.env->now(engine->options.env);
+}
+
+static int64_t align(int64_t time, int64_t interval)
+{
+    return weir_floor_div(time, interval) * interval;
+}
+
+/* Batches are aligned to the epoch, and blocks to their batch. */
+static void arm_timer(weir_engine *engine)
+{
+    const weir_job_settings *job = &engine->runtime.plan->job;
+    int64_t elapsed = WEIR_MAX(now(engine) - engine->batch_start, 0);
+    int64_t next = align(elapsed, job->block_interval) + job->block_interval;
+    int64_t wait = WEIR_MAX(WEIR_MIN(next, job->batch_interval) - elapsed, 0);
+    event_base_update_cache_time(engine->options.loop);
+    evtimer_add(engine->timer, &((struct timeval){wait / WEIR_SECOND, wait % WEIR_SECOND}));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    weir_engine *engine = context;
+    int64_t batch_start = align(now(engine), engine->runtime.plan->job.batch_interval);
+    weir_intake_cut_blocks(engine->intake);
+    if (batch_start != engine->batch_start)
+        weir_scheduler_tick(engine->scheduler, batch_start);
+    engine->batch_start = batch_start;
+    arm_timer(engine);
+}
+
+static void on_committed(void *context, const char *source, const char *partition,
+                         const weir_cursor *cursor)
+{
+    const weir_engine *engine = context;
+    weir_intake_committed(engine->intake, source, partition, cursor);
+}
+
+static void on_checkpoint(void *context, weir_status status, const weir_error *err)
+{
+    weir_engine *engine = context;
+    if (status == WEIR_OK)
+        weir_tally_checkpoint(&engine->tally);
+    else
+        weir_scheduler_fail(engine->scheduler, status, err);
+}
+
+static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, weir_error *err)
+{
+    weir_runtime *runtime = &engine->runtime;
+    weir_letters_end letters_end;
+    WEIR_TRY(weir_manifest_check(runtime->plan, runtime->store, err));
+    WEIR_TRY(weir_checkpoint_load(runtime->store, checkpoint, &letters_end, err));
+    WEIR_TRY(weir_batch_log_read(runtime->store, &engine->logged, err));
+
+    runtime->hash_seed = weir_hash(weir_text_bytes(weir_store_id(runtime->store)), 0);
+    runtime->pool = weir_pool_new((size_t)runtime->plan->job.threads);
+    weir_checkpoint_listener listener = {on_committed, on_checkpoint, engine};
+    WEIR_TRY(
+        weir_finisher_open(runtime, checkpoint, letters_end, listener, &engine->finisher, err));
+    engine->scheduler = weir_scheduler_new(runtime, engine->finisher, checkpoint, &engine->logged);
+    return weir_intake_open(runtime, &engine->options, engine->scheduler, &engine->intake, err);
+}
+
+weir_status weir_engine_open(const weir_plan *plan, const weir_run_options *options,
+                             weir_engine **opened, weir_error *err)
+{
+    weir_engine *engine = weir_alloc(1, sizeof *engine);
+    engine->options = *options;
+    engine->runtime = (weir_runtime){.plan = plan, .env = options->env, .tally = &engine->tally};
+    engine->timer = weir_allocated(evtimer_new(options->loop, on_timer, engine));
+    weir_tally_init(&engine->tally, plan);
+
+    weir_batch_entry checkpoint = {0};
+    weir_status status = weir_store_open(options->env, plan->job.state_dir,
+                                         (size_t)plan->job.memory / 4, &engine->runtime.store, err);
+    if (status == WEIR_OK)
+        status = restore(engine, &checkpoint, err);
+    weir_batch_entry_release(&checkpoint);
+    if (status == WEIR_OK)
+        *opened = engine;
+    else
+        weir_engine_close(engine);
+    return status;
+}
+
+static void *drive(void *argument)
+{
+    weir_engine *engine = argument;
+    weir_intake_run(engine->intake, &engine->logged);
+    /* A drain that was stopped has not seen the end of its input. */
+    weir_scheduler_finish(engine->scheduler, engine->options.mode == WEIR_RUN_DRAIN &&
+                                                 !weir_scheduler_is_stopping(engine->scheduler));
+    weir_finisher_settle(engine->finisher);
+    event_base_loopexit(engine->options.loop, NULL);
+    return NULL;
+}
+
+void weir_engine_start(weir_engine *engine)
+{
+    engine->batch_start = align(now(engine), engine->runtime.plan->job.batch_interval);
+    arm_timer(engine);
+    engine->started = true;
+    weir_thread_start(&engine->driver, "weir-driver", drive, engine);
+}
+
+void weir_engine_stop(weir_engine *engine)
+{
+    weir_scheduler_stop(engine->scheduler);
+}
+
+weir_status weir_engine_outcome(weir_engine *engine, weir_error *err)
+{
+    return weir_tally_read_outcome(&engine->tally, err);
+}
+
+void weir_engine_close(weir_engine *engine)
+{
+    if (!engine)
+        return;
+    event_free(engine->timer);
+    if (engine->started)
+        pthread_join(engine->driver, NULL);
+    weir_pool_free(engine->runtime.pool);
+    weir_finisher_free(engine->finisher);
+    weir_intake_free(engine->intake);
+    weir_scheduler_free(engine->scheduler);
+    weir_store_close(engine->runtime.store);
+    weir_batch_entries_release(&engine->logged);
+    weir_tally_release(&engine->tally);
+    free(engine);
+}
+
+weir_counters weir_engine_counters(weir_engine *engine, const weir_part *part)
+{
+    return weir_tally_read_counters(&engine->tally, part);
+}
+
+weir_run_stats weir_engine_stats(weir_engine *engine)
+{
+    return weir_tally_read_stats(&engine->tally);
+}
+
+int64_t weir_engine_watermark(weir_engine *engine, const weir_part *source)
+{
+    return weir_tally_read_watermark(&engine->tally, source);
+}
+
+void weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out)
+{
+    sink->operator_type->result(weir_finisher_operator(engine->finisher, sink), out);
+}

@@ -1,0 +1,296 @@
+#include "dstream/intake.h"
+
+#include "core/thread.h"
+
+#include <assert.h>
+
+typedef struct {
+    const weir_part *part;
+    weir_source_context context;
+    void *run;
+    weir_buffer stored;   /* weir_position */
+    weir_receiver *first; /* also replays and starts */
+} running_source;
+
+struct weir_receiver {
+    weir_intake *intake;
+    running_source *source;
+    size_t index;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    weir_block block;
+};
+
+struct weir_intake {
+    weir_runtime runtime;
+    weir_scheduler *scheduler;
+    weir_arena arena;
+    weir_buffer sources; /* running_source */
+    /* Locks are taken in this order: the list's, a receiver's, the scheduler's. */
+    pthread_mutex_t lock;
+    weir_buffer receivers; /* weir_receiver * */
+};
+
+static size_t block_size(const weir_receiver *receiver)
+{
+    return (size_t)receiver->intake->runtime.plan->job.block_size;
+}
+
+static void cut_block(weir_receiver *receiver)
+{
+    if (receiver->block.segments.size)
+        weir_scheduler_add_block(receiver->intake->scheduler, receiver->source->part,
+                                 &receiver->block);
+}
+
+weir_block *weir_receiver_lock(weir_receiver *receiver)
+{
+    if (!weir_scheduler_wait_for_room(receiver->intake->scheduler))
+        return NULL;
+    pthread_mutex_lock(&receiver->lock);
+    return &receiver->block;
+}
+
+void weir_receiver_unlock(weir_receiver *receiver)
+{
+    const weir_block *block = &receiver->block;
+    assert(WEIR_COUNT(&block->records, weir_record) ==
+           (block->segments.size ? WEIR_LAST(&block->segments, weir_segment)->record_end : 0));
+    /* Nearly full will do: the rest is not worth another read. */
+    if (weir_block_weight(block) >= block_size(receiver) - block_size(receiver) / 8)
+        cut_block(receiver);
+    pthread_mutex_unlock(&receiver->lock);
+}
+
+size_t weir_receiver_room(const weir_receiver *receiver)
+{
+    size_t weight = weir_block_weight(&receiver->block);
+    return weight < block_size(receiver) ? block_size(receiver) - weight : 1;
+}
+
+bool weir_receiver_is_stopping(const weir_receiver *receiver)
+{
+    return weir_scheduler_is_stopping(receiver->intake->scheduler);
+}
+
+int weir_receiver_stop_fd(const weir_receiver *receiver)
+{
+    return weir_scheduler_stop_fd(receiver->intake->scheduler);
+}
+
+weir_partition *weir_receiver_add_partition(weir_receiver *receiver, const char *name)
+{
+    return weir_scheduler_add_partition(receiver->intake->scheduler, receiver->source->part, name);
+}
+
+void weir_intake_cut_blocks(weir_intake *intake)
+{
+    pthread_mutex_lock(&intake->lock);
+    WEIR_FOR_EACH (weir_receiver *, receiver, &intake->receivers) {
+        pthread_mutex_lock(&(*receiver)->lock);
+        cut_block(*receiver);
+        pthread_mutex_unlock(&(*receiver)->lock);
+    }
+    pthread_mutex_unlock(&intake->lock);
+}
+
+static weir_receiver *add_receiver(weir_intake *intake, running_source *source, size_t index)
+{
+    weir_receiver *receiver = weir_alloc(1, sizeof *receiver);
+    *receiver = (weir_receiver){.intake = intake, .source = source, .index = index};
+    pthread_mutex_init(&receiver->lock, NULL);
+    pthread_mutex_lock(&intake->lock);
+    *WEIR_PUSH(&intake->receivers, weir_receiver *) = receiver;
+    pthread_mutex_unlock(&intake->lock);
+    return receiver;
+}
+
+/* Returns whether the run goes on. */
+static bool note_outcome(const weir_receiver *receiver, weir_status status, weir_error *err)
+{
+    const weir_intake *intake = receiver->intake;
+    if (weir_part_blame(receiver->source->part, status, err) != WEIR_OK) {
+        weir_tally_failure(intake->runtime.tally, status, err);
+        weir_scheduler_stop(intake->scheduler);
+    }
+    return !weir_scheduler_is_stopping(intake->scheduler);
+}
+
+static void *receive(void *argument)
+{
+    weir_receiver *receiver = argument;
+    const running_source *source = receiver->source;
+    weir_error err;
+    note_outcome(receiver,
+                 source->part->source_type->receive(source->run, receiver->index, receiver, &err),
+                 &err);
+    return NULL;
+}
+
+static void *start_and_receive(void *argument)
+{
+    weir_receiver *first = argument;
+    running_source *source = first->source;
+    size_t count = 1;
+    weir_error err;
+    weir_status status = source->part->source_type->start(
+        source->run, first, WEIR_ITEMS(&source->stored, weir_position),
+        WEIR_COUNT(&source->stored, weir_position), &count, &err);
+    if (!note_outcome(first, status, &err) || count == 0)
+        return NULL;
+
+    /* The places where partitions start go ahead of any other receiver's records. */
+    if (count > 1)
+        weir_intake_cut_blocks(first->intake);
+    weir_receiver **others = weir_alloc(count, sizeof(weir_receiver *));
+    for (size_t i = 1; i < count; i++) {
+        others[i] = add_receiver(first->intake, source, i);
+        weir_thread_start(&others[i]->thread, "weir-receiver", receive, others[i]);
+    }
+    receive(first);
+    for (size_t i = 1; i < count; i++)
+        pthread_join(others[i]->thread, NULL);
+    free(others);
+    return NULL;
+}
+
+/* The ranges of a source in a logged batch, as a buffer of weir_range. */
+static weir_buffer find_ranges(weir_intake *intake, const weir_part *source,
+                               const weir_batch_entry *entry)
+{
+    weir_buffer ranges = {0};
+    weir_tracker *tracker = weir_scheduler_tracker(intake->scheduler, source);
+    const weir_source_entry *logged = weir_batch_entry_source(entry, source->name);
+    if (logged)
+        WEIR_FOR_EACH (weir_logged_range, range, &logged->ranges)
+            *WEIR_PUSH(&ranges, weir_range) = (weir_range){
+                weir_tracker_restored(tracker, range->partition), range->from, range->to};
+    return ranges;
+}
+
+/* How many of the ranges, from the first, are of different partitions. */
+static size_t distinct_run(const weir_range *ranges, size_t count)
+{
+    weir_key_table seen;
+    weir_key_table_init(&seen, 0, false);
+    size_t run = 0;
+    for (; run < count; run++) {
+        weir_bytes name = weir_text_bytes(weir_partition_name(ranges[run].partition));
+        if (weir_key_table_add(&seen, name, (uint32_t)weir_hash(name, 0)) < run)
+            break;
+    }
+    weir_key_table_release(&seen);
+    return run;
+}
+
+static bool replay_source(weir_intake *intake, const running_source *source,
+                          const weir_batch_entry *entry)
+{
+    weir_buffer found = find_ranges(intake, source->part, entry);
+    size_t count = WEIR_COUNT(&found, weir_range);
+    bool goes_on = true;
+    for (size_t done = 0, run; goes_on && done < count; done += run) {
+        const weir_range *ranges = WEIR_ITEMS(&found, weir_range) + done;
+        run = distinct_run(ranges, count - done);
+        weir_error err;
+        goes_on = note_outcome(
+            source->first,
+            source->part->source_type->replay(source->run, source->first, ranges, run, &err), &err);
+    }
+    weir_buffer_release(&found);
+    return goes_on;
+}
+
+static bool replay(weir_intake *intake, const weir_buffer *logged)
+{
+    WEIR_FOR_EACH (weir_batch_entry, entry, logged) {
+        weir_scheduler_begin_replay(intake->scheduler, entry->time);
+        WEIR_FOR_EACH (running_source, source, &intake->sources)
+            if (!replay_source(intake, source, entry))
+                return false;
+        weir_intake_cut_blocks(intake);
+        weir_scheduler_end_replay(intake->scheduler, entry);
+    }
+    return true;
+}
+
+void weir_intake_run(weir_intake *intake, weir_buffer *logged)
+{
+    bool goes_on = replay(intake, logged);
+    weir_batch_entries_release(logged);
+    if (!goes_on)
+        return;
+    weir_scheduler_go_live(intake->scheduler);
+    WEIR_FOR_EACH (running_source, source, &intake->sources)
+        weir_thread_start(&source->first->thread, "weir-receiver", start_and_receive,
+                          source->first);
+    WEIR_FOR_EACH (running_source, source, &intake->sources)
+        pthread_join(source->first->thread, NULL);
+    weir_intake_cut_blocks(intake);
+}
+
+void weir_intake_committed(weir_intake *intake, const char *source, const char *partition,
+                           const weir_cursor *cursor)
+{
+    WEIR_FOR_EACH (running_source, running, &intake->sources)
+        if (strcmp(running->part->name, source) == 0 && running->part->source_type->committed)
+            running->part->source_type->committed(running->run, partition, cursor);
+}
+
+static weir_status open_source(weir_intake *intake, running_source *source,
+                               const weir_run_options *options, weir_error *err)
+{
+    const weir_job_settings *job = &intake->runtime.plan->job;
+    const weir_part *part = source->part;
+    source->context = (weir_source_context){
+        .name = part->name,
+        .job_name = job->name,
+        .state_id = weir_store_id(intake->runtime.store),
+        .folder = weir_arena_format(&intake->arena, "%s/sources/%s", job->state_dir, part->name),
+        .env = options->env,
+        .mode = options->mode,
+        .accept_loss = options->accept_loss,
+        .memory = (size_t)job->memory / 4 / WEIR_COUNT(&intake->sources, running_source),
+        .block_interval = job->block_interval};
+    source->first = add_receiver(intake, source, 0);
+    weir_tracker_positions(weir_scheduler_tracker(intake->scheduler, part), &source->stored);
+    return weir_part_blame(
+        part, part->source_type->open(part->plan, &source->context, &source->run, err), err);
+}
+
+weir_status weir_intake_open(const weir_runtime *runtime, const weir_run_options *options,
+                             weir_scheduler *scheduler, weir_intake **opened, weir_error *err)
+{
+    weir_intake *intake = *opened = weir_alloc(1, sizeof *intake);
+    intake->runtime = *runtime;
+    intake->scheduler = scheduler;
+    pthread_mutex_init(&intake->lock, NULL);
+    for (size_t i = 0; i < runtime->plan->part_count; i++)
+        if (runtime->plan->parts[i]->role == WEIR_SOURCE)
+            *WEIR_PUSH(&intake->sources, running_source) =
+                (running_source){.part = runtime->plan->parts[i]};
+    WEIR_FOR_EACH (running_source, source, &intake->sources)
+        WEIR_TRY(open_source(intake, source, options, err));
+    return WEIR_OK;
+}
+
+void weir_intake_free(weir_intake *intake)
+{
+    if (!intake)
+        return;
+    WEIR_FOR_EACH (running_source, source, &intake->sources) {
+        if (source->run)
+            source->part->source_type->close(source->run);
+        weir_buffer_release(&source->stored);
+    }
+    WEIR_FOR_EACH (weir_receiver *, receiver, &intake->receivers) {
+        weir_block_release(&(*receiver)->block);
+        pthread_mutex_destroy(&(*receiver)->lock);
+        free(*receiver);
+    }
+    weir_buffer_release(&intake->receivers);
+    weir_buffer_release(&intake->sources);
+    weir_arena_release(&intake->arena);
+    pthread_mutex_destroy(&intake->lock);
+    free(intake);
+}

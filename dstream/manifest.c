@@ -1,0 +1,80 @@
+/* Under "M" and a part's name: lines of NAME=VALUE. */
+#include "dstream/manifest.h"
+
+static const char manifest_prefix[] = "M";
+static const char way_forward[] = "Undo the change, or start afresh with another --state-dir";
+
+static void describe(const weir_part *part, weir_buffer *out)
+{
+    weir_buffer_printf(out, "type=%s\n", part->type->name);
+    if (part->source_type || !part->operator_type->signature)
+        return;
+    const char *event_time = part->root->source.event_time;
+    weir_buffer_printf(out, "source=%s\nevent_time=%s\n", part->root->name,
+                       event_time ? event_time : "none");
+    part->operator_type->signature(part->plan, out);
+}
+
+void weir_manifest_put(const weir_plan *plan, weir_role role, weir_changes *changes)
+{
+    weir_buffer text = {0};
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const weir_part *part = plan->parts[i];
+        if (part->role != role || !(part->source_type || part->operator_type->signature))
+            continue;
+        text.size = 0;
+        describe(part, &text);
+        weir_changes_put(changes, weir_text_bytes(manifest_prefix), weir_text_bytes(part->name),
+                         weir_buffer_bytes(&text));
+    }
+    weir_buffer_release(&text);
+}
+
+static weir_status compare(const weir_plan *plan, const weir_part *part, const char *stored,
+                           const char *planned, weir_error *err)
+{
+    size_t line = 0;
+    size_t at = 0;
+    for (; stored[at] && stored[at] == planned[at]; at++)
+        if (stored[at] == '\n')
+            line = at + 1;
+    if (stored[at] == planned[at])
+        return WEIR_OK;
+    /* Parts of one type have the same names in the same order, and the type comes first. */
+    int name_size = (int)strcspn(stored + line, "=");
+    const char *was = stored + line + name_size + 1;
+    const char *is = strchr(planned + line, '=');
+    is = is ? is + 1 : "";
+    return weir_fail(err, WEIR_ERR_STATE,
+                     "%s '%s': `%.*s` is now %.*s, but the state in %s was made with %.*s. %s",
+                     weir_role_name(part->role), part->name, name_size, stored + line,
+                     (int)strcspn(is, "\n"), is, plan->job.state_dir, (int)strcspn(was, "\n"), was,
+                     way_forward);
+}
+
+static weir_status check_part(void *context, weir_bytes key, weir_bytes value, weir_error *err)
+{
+    const weir_plan *plan = context;
+    weir_arena arena = {0};
+    const char *name = weir_arena_text(&arena, (const char *)key.data, key.size);
+    const char *stored = weir_arena_text(&arena, (const char *)value.data, value.size);
+    const weir_part *part = weir_plan_find(plan, name);
+    weir_buffer planned = {0};
+    weir_status status;
+    if (part) {
+        describe(part, &planned);
+        status = compare(plan, part, stored, weir_buffer_text(&planned), err);
+    } else {
+        status = weir_fail(err, WEIR_ERR_STATE,
+                           "%s holds state for '%s', which this pipeline does not have. %s",
+                           plan->job.state_dir, name, way_forward);
+    }
+    weir_buffer_release(&planned);
+    weir_arena_release(&arena);
+    return status;
+}
+
+weir_status weir_manifest_check(const weir_plan *plan, weir_store *store, weir_error *err)
+{
+    return weir_store_scan(store, weir_text_bytes(manifest_prefix), check_part, (void *)plan, err);
+}

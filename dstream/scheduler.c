@@ -1,0 +1,454 @@
+#include "dstream/scheduler.h"
+
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+typedef struct scheduled_batch {
+    weir_batch batch;
+    weir_job job; /* finishes it */
+    weir_scheduler *scheduler;
+    struct scheduled_batch *next;
+    size_t weight;
+    size_t started, decoded; /* of its tasks */
+    bool closed, drains;
+} scheduled_batch;
+
+typedef struct {
+    weir_block_task work; /* first, since a batch lists these */
+    weir_job job;
+    scheduled_batch *owner;
+    size_t weight;
+} scheduled_block;
+
+struct weir_scheduler {
+    weir_runtime runtime;
+    weir_finisher *finisher;
+    weir_workspace *workspaces; /* by thread */
+    size_t queue_limit;
+    int stop_fd;
+    atomic_bool stopping;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_room, went_idle;
+    weir_tracker *trackers; /* by source */
+    /* A list, oldest first. Those before `decoding` are sealed. */
+    scheduled_batch *oldest, *decoding, *open;
+    uint64_t sealed_id;
+    int64_t *sealed_watermarks; /* by source */
+    int64_t sealed_time;        /* when the last sealed batch opened */
+    size_t queued;              /* the weight of the blocks that are not yet decoded */
+    size_t jobs;                /* in the pool */
+    weir_buffer spare_blocks;   /* weir_block */
+    bool live, finishing, failed;
+};
+
+#define CONTAINER_OF(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
+
+static void dispatch(weir_scheduler *self);
+
+static int64_t now(const weir_scheduler *self)
+{
+    return self->runtime.env->now(self->runtime.env);
+}
+
+static size_t task_count(const scheduled_batch *scheduled)
+{
+    return WEIR_COUNT(&scheduled->batch.tasks, weir_block_task *);
+}
+
+static void free_batch(scheduled_batch *scheduled)
+{
+    WEIR_FOR_EACH (weir_block_task *, work, &scheduled->batch.tasks) {
+        weir_block_task_release(*work);
+        free(*work);
+    }
+    weir_buffer_release(&scheduled->batch.tasks);
+    weir_batch_entry_release(&scheduled->batch.entry);
+    free(scheduled->batch.watermarks);
+    free(scheduled);
+}
+
+/* Everything from here to the public functions runs under the lock, unless it takes it. */
+
+static void stop(weir_scheduler *self)
+{
+    if (!atomic_exchange(&self->stopping, true))
+        eventfd_write(self->stop_fd, 1);
+    pthread_cond_broadcast(&self->has_room);
+}
+
+static void fail(weir_scheduler *self, weir_status status, const weir_error *err)
+{
+    weir_tally_failure(self->runtime.tally, status, err);
+    self->failed = true;
+    stop(self);
+}
+
+static void end_job(weir_scheduler *self, weir_status status, const weir_error *err)
+{
+    if (status != WEIR_OK)
+        fail(self, status, err);
+    self->jobs--;
+    dispatch(self);
+    if (self->jobs == 0)
+        pthread_cond_broadcast(&self->went_idle);
+}
+
+/* Only a block's segments outlast its decoding. Its other buffers go round again, unless a huge
+ * record has swollen them. */
+static void recycle(weir_scheduler *self, scheduled_block *scheduled)
+{
+    weir_block *block = &scheduled->work.block;
+    weir_block spare = {.bytes = block->bytes, .records = block->records};
+    *block = (weir_block){.segments = block->segments};
+    spare.bytes.size = spare.records.size = 0;
+    size_t thread_count = (size_t)self->runtime.plan->job.threads;
+    if (spare.bytes.capacity > self->queue_limit ||
+        WEIR_COUNT(&self->spare_blocks, weir_block) > 2 * thread_count + 4)
+        weir_block_release(&spare);
+    else
+        *WEIR_PUSH(&self->spare_blocks, weir_block) = spare;
+
+    scheduled->owner->decoded++;
+    self->queued -= scheduled->weight;
+    if (self->queued < self->queue_limit)
+        pthread_cond_broadcast(&self->has_room);
+}
+
+static void decode_block(weir_job *job, size_t thread)
+{
+    scheduled_block *scheduled = CONTAINER_OF(job, scheduled_block, job);
+    weir_scheduler *self = scheduled->owner->scheduler;
+    const weir_batch *batch = &scheduled->owner->batch;
+    weir_task *task = &scheduled->work.task;
+    task->batch_id = batch->id;
+    task->hash_seed = self->runtime.hash_seed;
+    task->watermarks = batch->watermarks;
+    task->workspace = &self->workspaces[thread];
+    weir_error err;
+    weir_status status = weir_block_task_run(&scheduled->work, batch->time, now(self), &err);
+
+    pthread_mutex_lock(&self->lock);
+    recycle(self, scheduled);
+    end_job(self, status, &err);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void finish_batch(weir_job *job, size_t thread)
+{
+    scheduled_batch *scheduled = CONTAINER_OF(job, scheduled_batch, job);
+    weir_scheduler *self = scheduled->scheduler;
+    weir_error err;
+    weir_status status =
+        weir_finisher_run(self->finisher, &scheduled->batch, &self->workspaces[thread], &err);
+
+    pthread_mutex_lock(&self->lock);
+    self->oldest = scheduled->next;
+    self->finishing = false;
+    end_job(self, status, &err);
+    pthread_mutex_unlock(&self->lock);
+    free_batch(scheduled);
+}
+
+static void open_batch(weir_scheduler *self, int64_t time)
+{
+    scheduled_batch *scheduled = weir_alloc(1, sizeof *scheduled);
+    *scheduled = (scheduled_batch){.batch.time = time, .job.run = finish_batch, .scheduler = self};
+    if (self->open)
+        self->open->next = scheduled;
+    else
+        self->oldest = self->decoding = scheduled;
+    self->open = scheduled;
+}
+
+static void close_batch(weir_scheduler *self, int64_t time)
+{
+    self->open->closed = true;
+    self->open->batch.closed_at = time;
+    /* Batch time stands still while the clock steps back. */
+    open_batch(self, WEIR_MAX(time, self->open->batch.time));
+    dispatch(self);
+}
+
+static void start_tasks(weir_scheduler *self, scheduled_batch *scheduled)
+{
+    weir_batch *batch = &scheduled->batch;
+    if (!batch->watermarks) {
+        size_t size = self->runtime.plan->part_count * sizeof(int64_t);
+        batch->id = self->sealed_id + 1;
+        batch->watermarks = memcpy(weir_alloc(1, size), self->sealed_watermarks, size);
+    }
+    while (scheduled->started < task_count(scheduled)) {
+        scheduled_block *block = WEIR_ITEMS(&batch->tasks, scheduled_block *)[scheduled->started++];
+        if (block->work.block.records.size == 0) {
+            recycle(self, block);
+        } else {
+            self->jobs++;
+            weir_pool_submit(self->runtime.pool, &block->job, false);
+        }
+    }
+}
+
+static void write_entry(weir_scheduler *self, scheduled_batch *scheduled)
+{
+    weir_batch *batch = &scheduled->batch;
+    weir_batch_end end = {.closed_at = WEIR_MAX(batch->closed_at, batch->time),
+                          .heard_until = self->sealed_time,
+                          .drains = scheduled->drains};
+    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
+        weir_tracker_take(&self->trackers[(*work)->source->index], &(*work)->block,
+                          WEIR_ITEMS(&(*work)->newest, int64_t), end.closed_at);
+    batch->entry.id = batch->id;
+    batch->entry.time = batch->time;
+    batch->is_quiet = true;
+    for (size_t i = 0; i < self->runtime.plan->part_count; i++)
+        if (self->trackers[i].source &&
+            weir_tracker_end_batch(&self->trackers[i], end, &batch->entry))
+            batch->is_quiet = false;
+    self->sealed_time = batch->time;
+}
+
+static void seal(weir_scheduler *self, scheduled_batch *scheduled)
+{
+    const weir_batch *batch = &scheduled->batch;
+    if (!batch->replayed)
+        write_entry(self, scheduled);
+    self->sealed_id += !batch->is_quiet;
+    for (size_t i = 0; i < self->runtime.plan->part_count; i++)
+        if (self->trackers[i].source)
+            self->sealed_watermarks[i] = weir_entry_watermark(
+                &batch->entry, self->trackers[i].source, self->sealed_watermarks[i]);
+    self->decoding = scheduled->next;
+}
+
+/* Returns whether the oldest batch needed no task, and is gone. */
+static bool start_finishing(weir_scheduler *self)
+{
+    scheduled_batch *oldest = self->oldest;
+    if (self->finishing || oldest == self->decoding)
+        return false;
+    if (oldest->batch.is_quiet && !oldest->batch.is_last &&
+        !weir_finisher_owes_checkpoint(self->finisher)) {
+        self->oldest = oldest->next;
+        free_batch(oldest);
+        return true;
+    }
+    self->finishing = true;
+    self->jobs++;
+    weir_pool_submit(self->runtime.pool, &oldest->job, true);
+    return false;
+}
+
+/* Starts whatever can start. Decoding runs at most one batch ahead of finishing, so slow sinks
+ * leave blocks queued, and that pauses the receivers. */
+static void dispatch(weir_scheduler *self)
+{
+    for (bool moved = true; moved && !self->failed;) {
+        moved = start_finishing(self);
+        scheduled_batch *decoding = self->decoding;
+        if (self->oldest != decoding && self->oldest->next != decoding)
+            continue;
+        start_tasks(self, decoding);
+        if (decoding->closed && decoding->decoded == task_count(decoding)) {
+            seal(self, decoding);
+            moved = true;
+        }
+    }
+}
+
+static void restore_source(weir_scheduler *self, const weir_part *source,
+                           const weir_batch_entry *checkpoint, const weir_buffer *logged)
+{
+    weir_tracker *tracker = &self->trackers[source->index];
+    weir_tracker_init(tracker, source);
+    weir_tracker_restore(tracker, checkpoint);
+    self->sealed_watermarks[source->index] = tracker->times.watermark;
+    weir_tally_watermark(self->runtime.tally, source, tracker->times.watermark);
+    WEIR_FOR_EACH (weir_batch_entry, entry, logged)
+        weir_tracker_restore(tracker, entry);
+}
+
+weir_scheduler *weir_scheduler_new(const weir_runtime *runtime, weir_finisher *finisher,
+                                   const weir_batch_entry *checkpoint, const weir_buffer *logged)
+{
+    const weir_plan *plan = runtime->plan;
+    size_t thread_count = (size_t)plan->job.threads;
+    weir_scheduler *self = weir_alloc(1, sizeof *self);
+    self->runtime = *runtime;
+    self->finisher = finisher;
+    self->queue_limit = WEIR_MIN((2 * thread_count + 2) * (size_t)plan->job.block_size,
+                                 (size_t)plan->job.memory / 8);
+    self->stop_fd = eventfd(0, EFD_CLOEXEC);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->has_room, NULL);
+    pthread_cond_init(&self->went_idle, NULL);
+    self->workspaces = weir_alloc(thread_count, sizeof *self->workspaces);
+    for (size_t i = 0; i < thread_count; i++)
+        weir_workspace_init(&self->workspaces[i], plan);
+
+    self->trackers = weir_alloc(plan->part_count, sizeof *self->trackers);
+    self->sealed_watermarks = weir_alloc(plan->part_count, sizeof *self->sealed_watermarks);
+    self->sealed_id = checkpoint->id;
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (plan->parts[i]->role == WEIR_SOURCE)
+            restore_source(self, plan->parts[i], checkpoint, logged);
+    open_batch(self, checkpoint->time);
+    return self;
+}
+
+void weir_scheduler_free(weir_scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    const weir_plan *plan = scheduler->runtime.plan;
+    while (scheduler->oldest) {
+        scheduled_batch *oldest = scheduler->oldest;
+        scheduler->oldest = oldest->next;
+        free_batch(oldest);
+    }
+    WEIR_FOR_EACH (weir_block, block, &scheduler->spare_blocks)
+        weir_block_release(block);
+    weir_buffer_release(&scheduler->spare_blocks);
+    for (size_t i = 0; i < plan->part_count; i++)
+        weir_tracker_release(&scheduler->trackers[i]);
+    for (int64_t i = 0; i < plan->job.threads; i++)
+        weir_workspace_release(&scheduler->workspaces[i]);
+    free(scheduler->trackers);
+    free(scheduler->sealed_watermarks);
+    free(scheduler->workspaces);
+    pthread_cond_destroy(&scheduler->went_idle);
+    pthread_cond_destroy(&scheduler->has_room);
+    pthread_mutex_destroy(&scheduler->lock);
+    close(scheduler->stop_fd);
+    free(scheduler);
+}
+
+void weir_scheduler_begin_replay(weir_scheduler *scheduler, int64_t batch_time)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->open->batch.time = batch_time;
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_end_replay(weir_scheduler *scheduler, weir_batch_entry *entry)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->open->batch.replayed = true;
+    scheduler->open->batch.entry = *entry;
+    *entry = (weir_batch_entry){0};
+    close_batch(scheduler, now(scheduler));
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_go_live(weir_scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->live = true;
+    scheduler->sealed_time = now(scheduler);
+    scheduler->open->batch.time = WEIR_MAX(scheduler->open->batch.time, scheduler->sealed_time);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+bool weir_scheduler_wait_for_room(weir_scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    while (scheduler->queued >= scheduler->queue_limit && !scheduler->stopping)
+        pthread_cond_wait(&scheduler->has_room, &scheduler->lock);
+    pthread_mutex_unlock(&scheduler->lock);
+    return !scheduler->stopping;
+}
+
+void weir_scheduler_add_block(weir_scheduler *scheduler, const weir_part *source, weir_block *block)
+{
+    const weir_job_settings *job = &scheduler->runtime.plan->job;
+    size_t weight = weir_block_weight(block);
+    scheduled_block *scheduled = weir_alloc(1, sizeof *scheduled);
+    /* A small block still holds a full-sized buffer, and costs a task. */
+    *scheduled = (scheduled_block){.work = {.source = source, .block = *block},
+                                   .job.run = decode_block,
+                                   .weight = WEIR_MAX(weight, (size_t)job->block_size / 8)};
+    weir_task_init(&scheduled->work.task, scheduler->runtime.plan);
+    *block = (weir_block){0};
+
+    pthread_mutex_lock(&scheduler->lock);
+    if (scheduler->spare_blocks.size) {
+        *block = *WEIR_LAST(&scheduler->spare_blocks, weir_block);
+        scheduler->spare_blocks.size -= sizeof *block;
+    }
+    scheduled_batch *open = scheduled->owner = scheduler->open;
+    *WEIR_PUSH(&open->batch.tasks, weir_block_task *) = &scheduled->work;
+    scheduler->queued += scheduled->weight;
+    open->weight += weight;
+    if (scheduler->live && open->weight >= (size_t)job->batch_size)
+        close_batch(scheduler, now(scheduler));
+    else
+        dispatch(scheduler);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_tick(weir_scheduler *scheduler, int64_t time)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduled_batch *open = scheduler->open;
+    /* Empty batches do not pile up behind one that is stuck. */
+    if (scheduler->live && (task_count(open) || open == scheduler->oldest))
+        close_batch(scheduler, time);
+    else if (scheduler->live)
+        open->batch.time = WEIR_MAX(open->batch.time, time);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_stop(weir_scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    stop(scheduler);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_fail(weir_scheduler *scheduler, weir_status status, const weir_error *err)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    fail(scheduler, status, err);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+bool weir_scheduler_is_stopping(const weir_scheduler *scheduler)
+{
+    return scheduler->stopping;
+}
+
+int weir_scheduler_stop_fd(const weir_scheduler *scheduler)
+{
+    return scheduler->stop_fd;
+}
+
+void weir_scheduler_finish(weir_scheduler *scheduler, bool drains)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    /* A batch whose replay was cut short stays in the log for the next run. */
+    if (scheduler->live) {
+        scheduler->live = false;
+        scheduler->open->drains = drains;
+        scheduler->open->batch.is_last = true;
+        close_batch(scheduler, now(scheduler));
+    }
+    while (scheduler->jobs)
+        pthread_cond_wait(&scheduler->went_idle, &scheduler->lock);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+weir_partition *weir_scheduler_add_partition(weir_scheduler *scheduler, const weir_part *source,
+                                             const char *name)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    weir_partition *partition = weir_tracker_add(&scheduler->trackers[source->index], name);
+    pthread_mutex_unlock(&scheduler->lock);
+    return partition;
+}
+
+weir_tracker *weir_scheduler_tracker(weir_scheduler *scheduler, const weir_part *source)
+{
+    return &scheduler->trackers[source->index];
+}

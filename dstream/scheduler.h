@@ -1,0 +1,49 @@
+/* Turns blocks into batches, and batches into tasks. Any thread may call.
+ *
+ *   open -> closed -> sealed -> finished
+ *
+ * Blocks join the open batch and are decoded at once, as long as the batch before is sealed: its
+ * watermark decides which of their rows are late. A closed batch is sealed when its last block is
+ * decoded, and is then finished while the next one is being decoded. */
+#pragma once
+
+#include "dstream/finisher.h"
+#include "dstream/tracker.h"
+
+typedef struct weir_scheduler weir_scheduler;
+
+/* Restores the partitions from the checkpoint and from `logged`, a buffer of weir_batch_entry.
+ * Those batches must then be replayed, in order, before the scheduler goes live. */
+weir_scheduler *weir_scheduler_new(const weir_runtime *runtime, weir_finisher *finisher,
+                                   const weir_batch_entry *checkpoint, const weir_buffer *logged);
+/* After the pool has run dry. */
+void weir_scheduler_free(weir_scheduler *scheduler);
+
+/* The blocks between these two are a logged batch's. The second moves its entry. */
+void weir_scheduler_begin_replay(weir_scheduler *scheduler, int64_t batch_time);
+void weir_scheduler_end_replay(weir_scheduler *scheduler, weir_batch_entry *entry);
+/* From here on, batches close by time and by size. */
+void weir_scheduler_go_live(weir_scheduler *scheduler);
+
+/* Waits while too many blocks are waiting to be decoded. False if the run is stopping. */
+bool weir_scheduler_wait_for_room(weir_scheduler *scheduler);
+/* Takes the block, and leaves an empty one. */
+void weir_scheduler_add_block(weir_scheduler *scheduler, const weir_part *source,
+                              weir_block *block);
+/* Closes the open batch, at the end of its interval. */
+void weir_scheduler_tick(weir_scheduler *scheduler, int64_t time);
+
+/* Tells receivers to stop. What they have delivered is still processed. */
+void weir_scheduler_stop(weir_scheduler *scheduler);
+/* Stops, and processes nothing more. */
+void weir_scheduler_fail(weir_scheduler *scheduler, weir_status status, const weir_error *err);
+bool weir_scheduler_is_stopping(const weir_scheduler *scheduler);
+int weir_scheduler_stop_fd(const weir_scheduler *scheduler);
+
+/* Once the receivers have ended: closes the last batch, and waits until no task is left. */
+void weir_scheduler_finish(weir_scheduler *scheduler, bool drains);
+
+weir_partition *weir_scheduler_add_partition(weir_scheduler *scheduler, const weir_part *source,
+                                             const char *name);
+/* A source's tracker, for use before the scheduler goes live. */
+weir_tracker *weir_scheduler_tracker(weir_scheduler *scheduler, const weir_part *source);

@@ -1,0 +1,155 @@
+#include "dstream/task.h"
+
+#include "dstream/dead_letter.h"
+
+#include <assert.h>
+
+void weir_workspace_init(weir_workspace *workspace, const weir_plan *plan)
+{
+    *workspace = (weir_workspace){.plan = plan,
+                                  .scratch = weir_alloc(plan->part_count, sizeof(void *)),
+                                  .decoded = weir_alloc(plan->part_count, sizeof(weir_column *))};
+}
+
+void *weir_workspace_scratch(weir_workspace *workspace, const weir_part *part)
+{
+    void **scratch = &workspace->scratch[part->index];
+    void *(*make)(const void *) =
+        part->source_type ? part->source_type->scratch_new : part->operator_type->scratch_new;
+    if (!*scratch && make)
+        *scratch = make(part->plan);
+    return *scratch;
+}
+
+void weir_workspace_release(weir_workspace *workspace)
+{
+    for (size_t i = 0; i < workspace->plan->part_count; i++) {
+        const weir_part *part = workspace->plan->parts[i];
+        if (workspace->scratch[i] && part->source_type)
+            part->source_type->scratch_free(workspace->scratch[i]);
+        else if (workspace->scratch[i])
+            part->operator_type->scratch_free(workspace->scratch[i]);
+        weir_column_free(workspace->decoded[i]);
+    }
+    free(workspace->decoded);
+    weir_buffer_release(&workspace->origins);
+    weir_buffer_release(&workspace->times);
+    free(workspace->scratch);
+}
+
+void weir_task_init(weir_task *task, const weir_plan *plan)
+{
+    *task = (weir_task){.plan = plan,
+                        .counters = weir_alloc(plan->part_count, sizeof *task->counters),
+                        .partials = weir_alloc(plan->part_count, sizeof *task->partials),
+                        .last_late = weir_alloc(plan->part_count, sizeof *task->last_late)};
+}
+
+void weir_task_release(weir_task *task)
+{
+    for (size_t i = 0; i < task->plan->part_count; i++)
+        weir_buffer_release(&task->partials[i]);
+    free(task->partials);
+    free(task->counters);
+    free(task->last_late);
+    weir_buffer_release(&task->dead_letters);
+}
+
+weir_call weir_task_call(weir_task *task, const weir_part *part)
+{
+    return (weir_call){.batch_id = task->batch_id,
+                       .watermark = task->watermarks[part->root->index],
+                       .hash_seed = task->hash_seed,
+                       .partial = &task->partials[part->index],
+                       .task = task,
+                       .part = part};
+}
+
+weir_status weir_part_blame(const weir_part *part, weir_status status, weir_error *err)
+{
+    return weir_error_at(err, status, "%s", part->name);
+}
+
+static weir_status apply(weir_task *task, const weir_part *part, const weir_rows *rows,
+                         weir_error *err)
+{
+    const weir_operator_type *type = part->operator_type;
+    weir_call call = weir_task_call(task, part);
+    task->counters[part->index].rows_in += rows->count;
+    void *scratch = weir_workspace_scratch(task->workspace, part);
+    weir_status status = type->apply(part->plan, scratch, rows, &call, err);
+    if (status == WEIR_OK && task->runs && call.partial->size) {
+        status = type->absorb(task->runs[part->index], weir_buffer_bytes(call.partial), &call, err);
+        call.partial->size = 0;
+    }
+    return weir_task_blame(task, part, status, err);
+}
+
+weir_status weir_task_blame(weir_task *task, const weir_part *part, weir_status status,
+                            weir_error *err)
+{
+    if (status == WEIR_OK || task->blamed)
+        return status;
+    task->blamed = true;
+    return weir_part_blame(part, status, err);
+}
+
+weir_status weir_emit_to(const weir_call *call, size_t port, const weir_rows *rows, weir_error *err)
+{
+    const weir_part *part = call->part;
+    call->task->counters[part->index].rows_out += rows->count;
+    for (size_t i = 0; rows->count && i < part->consumer_count; i++)
+        if (part->consumers[i]->port == port)
+            WEIR_TRY(apply(call->task, part->consumers[i], rows, err));
+    return WEIR_OK;
+}
+
+weir_status weir_emit(const weir_call *call, const weir_rows *rows, weir_error *err)
+{
+    return weir_emit_to(call, 0, rows, err);
+}
+
+bool weir_port_is_taken(const weir_call *call, size_t port)
+{
+    for (size_t i = 0; i < call->part->consumer_count; i++)
+        if (call->part->consumers[i]->port == port)
+            return true;
+    return false;
+}
+
+static void keep_record(weir_task *task, const weir_part *part, size_t record, const char *cause)
+{
+    weir_dead_letter_write(part, task->block, record, task->batch_id, cause, &task->dead_letters);
+    task->dead_letter_count++;
+}
+
+void weir_task_reject(weir_task *task, const weir_part *source, size_t record, const char *cause)
+{
+    task->counters[source->index].rejected++;
+    keep_record(task, source, record, cause);
+}
+
+void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause)
+{
+    /* A window's rows are timed at or after the watermark that was in force before they came. */
+    assert(rows->origins);
+    weir_task *task = call->task;
+    task->counters[call->part->index].late++;
+    size_t *last_kept = &task->last_late[call->part->index];
+    if (*last_kept != rows->origins[row] + (size_t)1)
+        keep_record(task, call->part, rows->origins[row], cause);
+    *last_kept = rows->origins[row] + (size_t)1;
+}
+
+void weir_counters_add(weir_counters *total, const weir_counters *more)
+{
+    total->read += more->read;
+    total->bytes += more->bytes;
+    total->decoded += more->decoded;
+    total->tombstones += more->tombstones;
+    total->repaired += more->repaired;
+    total->rows_in += more->rows_in;
+    total->rows_out += more->rows_out;
+    total->late += more->late;
+    total->rejected += more->rejected;
+}

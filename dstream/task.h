@@ -1,0 +1,52 @@
+/* Rows on their way through operators on one thread, and what they leave behind. */
+#pragma once
+
+#include "dstream/engine.h"
+
+/* What one thread of the pool keeps from task to task. */
+typedef struct {
+    const weir_plan *plan;
+    void **scratch;        /* by part, made on first use */
+    weir_column **decoded; /* by source */
+    weir_buffer origins, times;
+} weir_workspace;
+
+typedef struct weir_task {
+    const weir_plan *plan;
+    uint64_t batch_id;
+    uint64_t hash_seed;
+    const int64_t *watermarks; /* by source, before the batch */
+
+    weir_workspace *workspace;
+    const weir_block *block; /* while a block's task runs */
+    /* By part, in a batch's ordered task. There a partial is absorbed as soon as it is made. */
+    void *const *runs;
+
+    weir_counters *counters; /* by part */
+    weir_buffer *partials;   /* by part */
+    weir_buffer dead_letters;
+    size_t dead_letter_count;
+    size_t *last_late; /* by part: the record plus 1, so that one with many rows is kept once */
+    bool blamed;       /* an error names the part that failed, not those that fed it */
+} weir_task;
+
+void weir_workspace_init(weir_workspace *workspace, const weir_plan *plan);
+void weir_workspace_release(weir_workspace *workspace);
+/* The part's scratch, or NULL if its type has none. */
+void *weir_workspace_scratch(weir_workspace *workspace, const weir_part *part);
+
+void weir_task_init(weir_task *task, const weir_plan *plan);
+void weir_task_release(weir_task *task);
+
+weir_call weir_task_call(weir_task *task, const weir_part *part);
+
+/* Counts one of the block's records as rejected by its source, and keeps it. */
+void weir_task_reject(weir_task *task, const weir_part *source, size_t record, const char *cause);
+
+/* Unless `status` is WEIR_OK, names the part in the message. */
+weir_status weir_part_blame(const weir_part *part, weir_status status, weir_error *err);
+/* The same, unless a part further down is named already. */
+weir_status weir_task_blame(weir_task *task, const weir_part *part, weir_status status,
+                            weir_error *err);
+
+void weir_counters_add(weir_counters *total, const weir_counters *more);
