@@ -1,7 +1,7 @@
 /* Writes seeded tweets to standard output or to a Kafka topic. */
+#include "bench/tweets/exit.h"
 #include "bench/tweets/topic.h"
 #include "core/env.h"
-#include "core/log.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -172,8 +172,5 @@ int main(int argc, char **argv)
         fputs(usage, stdout);
     else if (status == WEIR_OK)
         status = generate(&wanted, &err);
-    if (status == WEIR_OK)
-        return 0;
-    weir_log_error("%s", err.message);
-    return status == WEIR_ERR_CONFIG ? 2 : 1;
+    return exit_status(status, &err);
 }

@@ -67,8 +67,8 @@ static weir_status check_created(const tweet_topic *topic, rd_kafka_event_t *eve
     const char *cause = rd_kafka_event_error_string(event);
     if (!rd_kafka_event_error(event)) {
         size_t count;
-        const rd_kafka_topic_result_t *result =
-            rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count)[0];
+        const rd_kafka_topic_result_t *result = rd_kafka_CreateTopics_result_topics(
+            rd_kafka_event_CreateTopics_result(event), &count)[0];
         rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
         if (!code || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
             return WEIR_OK;

@@ -1,0 +1,1 @@
+"""Measures weir beside its peers; docs/benchmarks.md has the method."""
