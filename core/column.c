@@ -90,7 +90,7 @@ size_t weir_column_size(const weir_column *column)
     return size;
 }
 
-void weir_column_append_nulls(weir_column *column, size_t count)
+void weir_column_append_own_nulls(weir_column *column, size_t count)
 {
     weir_type type = column->field->type;
     size_t length = column->length + count;
@@ -103,15 +103,23 @@ void weir_column_append_nulls(weir_column *column, size_t count)
             offsets[i] = end;
     } else if (type == WEIR_BOOLEAN) {
         bitmap_extend(&column->values, length, 0);
-    } else if (type == WEIR_STRUCT) {
-        for (size_t i = 0; i < column->field->child_count; i++)
-            if (column->children[i])
-                weir_column_append_nulls(column->children[i], length - column->children[i]->length);
-    } else {
+    } else if (column->width) {
         size_t size = count * column->width;
         memset(weir_buffer_extend(&column->values, size), 0, size);
     }
     column->length = length;
+}
+
+void weir_column_append_nulls(weir_column *column, size_t count)
+{
+    weir_column_append_own_nulls(column, count);
+    if (column->field->type != WEIR_STRUCT)
+        return;
+    for (size_t i = 0; i < column->field->child_count; i++) {
+        weir_column *child = column->children[i];
+        if (child)
+            weir_column_append_nulls(child, column->length - child->length);
+    }
 }
 
 void weir_column_append_boolean(weir_column *column, bool value)

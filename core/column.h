@@ -33,6 +33,8 @@ void weir_column_truncate(weir_column *column, size_t length);
 size_t weir_column_size(const weir_column *column);
 
 void weir_column_append_nulls(weir_column *column, size_t count);
+/* The same, but a struct's children are left for the caller to bring to its length. */
+void weir_column_append_own_nulls(weir_column *column, size_t count);
 void weir_column_append_boolean(weir_column *column, bool value);
 /* These copy from a column of the same type that has at least the children that `to` has. */
 void weir_column_append_from(weir_column *to, const weir_column *from, size_t row);
