@@ -1,0 +1,75 @@
+/* Reading a key: by the guess, else by the hash table, else by the schema's names. */
+#pragma once
+
+#include "codec/json/tokens_kernel.h"
+
+WEIR_INLINE bool is_key_at(const weir_json_key *key, const uint8_t *p)
+{
+    const uint8_t *text = weir_json_key_text(key);
+    /* No key holds a zero byte, so this stops at the record's end. */
+    for (size_t same = 0;;) {
+        size_t run = weir_vec_run(weir_vec_load(p + same) == weir_vec_load(text + same));
+        same += run;
+        if (WEIR_LIKELY(same >= key->size))
+            return true;
+        if (run < WEIR_VEC_BYTES)
+            return false;
+    }
+}
+
+/* From after a comma or brace to the start of the value. */
+WEIR_INLINE const uint8_t *skip_key(weir_json_parser *parser, const uint8_t *p)
+{
+    p = skip_space(p);
+    if (*p != '"')
+        return fail(parser, p, "a key in double quotes");
+    if (!(p = skip_string(parser, p)))
+        return NULL;
+    p = skip_space(p);
+    return *p == ':' ? skip_space(p + 1) : fail(parser, p, "':'");
+}
+
+/* The key's slot, or an empty one for it, or NULL if it cannot be kept. */
+WEIR_INLINE weir_json_key **find_slot(weir_json_keys *keys, const weir_json_key *scope,
+                                      weir_bytes text)
+{
+    if (text.size > WEIR_JSON_MAX_KEPT_KEY || scope == keys->none)
+        return NULL;
+    size_t hash = weir_json_key_hash(scope, text);
+    for (size_t i = 0; i < WEIR_JSON_MAX_PROBES; i++) {
+        weir_json_key **slot = &keys->slots[(hash + i) & keys->slot_mask];
+        const weir_json_key *key = *slot;
+        if (!key || (key->scope == scope && key->size == text.size && is_key_at(key, text.data)))
+            return slot;
+    }
+    return NULL;
+}
+
+static weir_json_node *find_member(weir_json_parser *parser, const weir_json_key *scope,
+                                   const uint8_t *p)
+{
+    if (!scope->member || scope != &scope->member->scope)
+        return NULL;
+    bool repaired = parser->repaired;
+    read_string(parser, skip_space(p));
+    parser->repaired = repaired;
+    return weir_json_node_member(scope->member, weir_buffer_bytes(&parser->scratch));
+}
+
+/* Reads a key that `*guess` is not, and makes it the guess. NULL after a fault. */
+__attribute__((noinline)) static weir_json_key *
+learn_key(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope, weir_json_key **guess)
+{
+    const uint8_t *value = skip_key(parser, p);
+    if (!value)
+        return NULL;
+    weir_json_keys *keys = &parser->keys;
+    weir_bytes text = {p, (size_t)(value - p)};
+    weir_json_key **slot = find_slot(keys, scope, text);
+    weir_json_key *key =
+        slot && *slot ? *slot
+                      : weir_json_keys_add(keys, slot, scope, text, find_member(parser, scope, p));
+    if (guess != &keys->none->next)
+        *guess = key;
+    return key;
+}

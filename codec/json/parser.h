@@ -1,0 +1,50 @@
+/* The state of one JSON decoder, and what its kernel calls off the fast path. */
+#pragma once
+
+#include "codec/json/node.h"
+#include "codec/kernel.h"
+
+#include <locale.h>
+
+enum {
+    WEIR_JSON_FRAME_SIZE = 5, /* a Schema Registry's prefix: a zero byte and an id */
+};
+
+typedef enum {
+    WEIR_JSON_NOT_FRAMED,
+    WEIR_JSON_NOT_UTF8,
+    WEIR_JSON_NOT_OBJECT,
+    WEIR_JSON_BAD_SYNTAX,
+    WEIR_JSON_TOO_DEEP,
+    WEIR_JSON_MISFIT,
+} weir_json_fault;
+
+typedef struct weir_json_parser {
+    const weir_kernel *kernel;
+    size_t prefix; /* bytes that frame each record: 0 or WEIR_JSON_FRAME_SIZE */
+    weir_json_node root;
+    weir_json_keys keys;
+    locale_t c_locale;
+
+    weir_buffer copy;    /* holds `text` */
+    weir_buffer scratch; /* a string without its escapes, a map's hash table, or a message */
+
+    /* The record being read. Zeros follow it, which no rule of the grammar accepts, so no scan
+     * checks for its end. */
+    weir_bytes text;
+    bool has_misfit, repaired;
+    weir_json_fault fault;
+    const uint8_t *fault_at;
+    const char *expected; /* at `fault_at` */
+
+    /* A timestamp that looks like the unit that `likely_unit` names. */
+    const weir_json_node *suspect;
+    const char *likely_unit;
+    bool advised;
+} weir_json_parser;
+
+/* Rejects the record that has just failed, and takes its values back. */
+void weir_json_reject(weir_json_parser *parser, weir_bytes record, size_t index, weir_decoded *out);
+/* Warns of `suspect`. */
+void weir_json_advise(weir_json_parser *parser, weir_decoded *out);
+void weir_json_forget_keys(weir_json_parser *parser);

@@ -1,0 +1,25 @@
+/* The loops that are compiled once for each instruction set. */
+#pragma once
+
+#include "core/record.h"
+
+struct weir_json_parser;
+
+typedef struct {
+    const char *name;
+    bool (*is_utf8)(weir_bytes text);
+    /* How many records come before the first whose bytes are not UTF-8. */
+    size_t (*count_utf8)(const uint8_t *bytes, const weir_record *records, size_t count);
+    void (*decode_json)(struct weir_json_parser *parser, const uint8_t *bytes,
+                        const weir_record *records, size_t count, weir_decoded *out);
+} weir_kernel;
+
+extern const weir_kernel weir_kernel_avx2, weir_kernel_sse2, weir_kernel_portable;
+
+/* Those that this CPU can run, the fastest first, and then NULL. */
+const weir_kernel *const *weir_kernels(void);
+
+/* What weir_decoder_json and weir_decoder_confluent_json open, on a kernel of the caller's choice.
+ */
+void *weir_json_open(const weir_kernel *kernel, const weir_field *schema, size_t column_count,
+                     bool framed);

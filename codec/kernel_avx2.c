@@ -1,0 +1,9 @@
+#include "codec/kernel.h"
+
+#ifdef __x86_64__
+#define WEIR_VEC_AVX2
+#include "codec/json/records_kernel.h"
+
+const weir_kernel weir_kernel_avx2 = {
+    .name = "avx2", .is_utf8 = is_utf8, .count_utf8 = count_utf8, .decode_json = decode_json};
+#endif

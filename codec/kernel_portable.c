@@ -1,0 +1,5 @@
+#include "codec/json/records_kernel.h"
+#include "codec/kernel.h"
+
+const weir_kernel weir_kernel_portable = {
+    .name = "portable", .is_utf8 = is_utf8, .count_utf8 = count_utf8, .decode_json = decode_json};

@@ -1,0 +1,69 @@
+/* The vector layer under the kernels: the compiler's vector types, and the one operation that they
+ * lack. The file that includes this defines WEIR_VEC_AVX2 or WEIR_VEC_SSE2, or gets plain C. */
+#pragma once
+
+#include "core/buffer.h"
+
+#if defined(WEIR_VEC_AVX2) || defined(WEIR_VEC_SSE2)
+#include <immintrin.h>
+#endif
+
+#ifdef WEIR_VEC_AVX2
+#define WEIR_VEC_BYTES 32
+#else
+#define WEIR_VEC_BYTES 16
+#endif
+
+#define WEIR_INLINE static inline __attribute__((always_inline))
+#define WEIR_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define WEIR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+typedef uint8_t weir_vec __attribute__((vector_size(WEIR_VEC_BYTES)));
+/* What comparing gives: 0 or -1 in each byte. */
+typedef signed char weir_flags __attribute__((vector_size(WEIR_VEC_BYTES)));
+
+WEIR_INLINE weir_vec weir_vec_load(const uint8_t *from)
+{
+    weir_vec bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return bytes;
+}
+
+WEIR_INLINE void weir_vec_store(uint8_t *to, weir_vec bytes)
+{
+    memcpy(to, &bytes, sizeof bytes);
+}
+
+/* The top bit of each byte, the first byte's lowest. */
+WEIR_INLINE uint32_t weir_vec_bits(weir_flags flags)
+{
+#if defined(WEIR_VEC_AVX2)
+    return (uint32_t)_mm256_movemask_epi8((__m256i)flags);
+#elif defined(WEIR_VEC_SSE2)
+    return (uint32_t)_mm_movemask_epi8((__m128i)flags);
+#else
+    uint64_t halves[2];
+    memcpy(halves, &flags, sizeof halves);
+    const uint64_t tops = UINT64_C(0x8080808080808080), gather = UINT64_C(0x0002040810204081);
+    return (uint32_t)((halves[0] & tops) * gather >> 56 | (halves[1] & tops) * gather >> 56 << 8);
+#endif
+}
+
+/* How many flags are set before the first that is not. */
+WEIR_INLINE size_t weir_vec_run(weir_flags flags)
+{
+    return (size_t)__builtin_ctzll(~(uint64_t)weir_vec_bits(flags));
+}
+
+/* Flags the bytes from `least` to `most`. Only signed bytes compare in one instruction. */
+WEIR_INLINE weir_flags weir_vec_within(weir_vec bytes, uint8_t least, uint8_t most)
+{
+    return (weir_flags)(bytes + (uint8_t)(0x7f - most)) > (signed char)(0x7e - (most - least));
+}
+
+/* Zeroes all but the first `count` bytes, which is at most a vector's. */
+WEIR_INLINE weir_vec weir_vec_keep(weir_vec bytes, size_t count)
+{
+    static const uint64_t window[8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    return bytes & weir_vec_load((const uint8_t *)window + 32 - count);
+}
