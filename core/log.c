@@ -6,12 +6,19 @@
 /* A process has one terminal, however many pipelines it runs. */
 static pthread_mutex_t terminal = PTHREAD_MUTEX_INITIALIZER;
 static char progress_line[256];
+static uint64_t turns;
 
-void weir_terminal_acquire(void)
+static void lock_and_erase_progress(void)
 {
     pthread_mutex_lock(&terminal);
     if (progress_line[0])
         fputs("\r\x1b[K", stderr);
+}
+
+uint64_t weir_terminal_acquire(void)
+{
+    lock_and_erase_progress();
+    return ++turns;
 }
 
 void weir_terminal_release(void)
@@ -22,7 +29,7 @@ void weir_terminal_release(void)
 
 void weir_log_progress(const char *line)
 {
-    weir_terminal_acquire();
+    lock_and_erase_progress();
     snprintf(progress_line, sizeof progress_line, "%s", line);
     weir_terminal_release();
 }
