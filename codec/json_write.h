@@ -1,0 +1,26 @@
+/* Rows to JSON, with no white space.
+ *
+ * Integers and decimals keep every digit. NaN and the infinities are the strings "NaN", "Infinity"
+ * and "-Infinity", times are RFC 3339, binary is base64, and a `json` value stands as it is. A map
+ * is an object whose keys are strings whatever their type. Nulls are written. */
+#pragma once
+
+#include "core/column.h"
+
+/* What is worked out once for a field. Read-only, so threads may share it. */
+typedef struct weir_json_writer {
+    weir_bytes key; /* "name": */
+    struct weir_json_writer *children;
+} weir_json_writer;
+
+/* Marks all of the field as used. The writer lives in the arena. */
+const weir_json_writer *weir_json_writer_new(weir_arena *arena, weir_field *field);
+
+/* Appends a row as an object. The writer is that of the rows' schema. */
+void weir_json_write_row(const weir_json_writer *writer, const weir_rows *rows, size_t row,
+                         weir_buffer *out);
+/* Appends one value. The writer is that of the column's field. */
+void weir_json_write_value(const weir_json_writer *writer, const weir_column *column, size_t row,
+                           weir_buffer *out);
+/* Appends valid UTF-8 as a string. */
+void weir_json_write_string(weir_bytes text, weir_buffer *out);
