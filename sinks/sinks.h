@@ -1,0 +1,7 @@
+/* The built-in sinks. */
+#pragma once
+
+#include "dstream/operator.h"
+
+extern const weir_operator_type weir_sink_stdout;
+extern const weir_operator_type weir_sink_http;
