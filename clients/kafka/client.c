@@ -1,0 +1,225 @@
+#include "clients/kafka/client.h"
+
+#include "clients/kafka/thread.h"
+#include "core/env.h"
+#include "core/log.h"
+#include "core/timestamp.h"
+
+#include <stdio.h>
+
+enum {
+    MIN_TIMEOUT_MS = 1000,
+    MAX_TIMEOUT_MS = 8000,
+    SCRAM_FIXED_VERSION = 0x02060100,
+};
+
+static const int64_t FIRST_WARNING_GAP = 30 * WEIR_SECOND;
+static const int64_t MAX_WARNING_GAP = 3600 * WEIR_SECOND;
+/* A broker that goes down in mid-handshake looks like one that refuses. */
+static const int64_t REFUSAL_PATIENCE = 30 * WEIR_SECOND;
+
+static const weir_kafka_property common_defaults[] = {
+    {"client.id", "weir"},
+    {"log.queue", "true"},
+    {"log.thread.name", "false"},
+    {"reconnect.backoff.max.ms", "1000"},
+    {"socket.keepalive.enable", "true"},
+    {"socket.nagle.disable", "true"},
+    {"allow.auto.create.topics", "false"},
+    {0},
+};
+
+static void copy_without_secrets(const weir_kafka *client, const char *text, char *out, size_t size)
+{
+    snprintf(out, size, "%s", text);
+    for (size_t i = 0; i < WEIR_COUNT(&client->secrets, char *); i++) {
+        const char *secret = WEIR_ITEMS(&client->secrets, char *)[i];
+        for (char *at = out; (at = strstr(at, secret)); at += strlen(secret))
+            memset(at, '*', strlen(secret));
+    }
+}
+
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text)
+{
+    (void)level;
+    const weir_kafka *client = rd_kafka_opaque(handle);
+    bool is_advice = client->shows_advice && strcmp(facility, "CONFWARN") == 0;
+    if (!client->debugs && !is_advice)
+        return;
+    char line[2048];
+    copy_without_secrets(client, text, line, sizeof line);
+    weir_log_info("%s: librdkafka: %s: %s", client->name, facility, line);
+}
+
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
+{
+    (void)handle;
+    weir_kafka *client = opaque;
+    bool refusal = code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    client->error_count++;
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+        return;
+    client->refused = refusal;
+    copy_without_secrets(client, reason, client->cause, sizeof client->cause);
+}
+
+static bool is_secret(const char *property)
+{
+    static const char *const signs[] = {"password", "passphrase", "secret", "key.pem", ".config"};
+    for (size_t i = 0; i < WEIR_LENGTH(signs); i++)
+        if (strstr(property, signs[i]))
+            return true;
+    return false;
+}
+
+static void remember_option(weir_kafka *client, const char *name, const char *value)
+{
+    if (is_secret(name) && value[0])
+        *WEIR_PUSH(&client->secrets, char *) = weir_strdup(value);
+    if (strcmp(name, "sasl.username") == 0)
+        client->user = weir_strdup(value);
+    client->uses_scram |= strstr(name, "sasl.mechanism") && strstr(value, "SCRAM");
+    client->debugs |= strcmp(name, "debug") == 0 && value[0];
+}
+
+static weir_status set_properties(rd_kafka_conf_t *conf, const weir_kafka_property *properties,
+                                  weir_error *err)
+{
+    for (; properties && properties->name; properties++)
+        if (rd_kafka_conf_set(conf, properties->name, properties->value, NULL, 0))
+            return weir_fail(err, WEIR_ERR_CONFIG, "librdkafka does not accept the value of %s",
+                             properties->name);
+    return WEIR_OK;
+}
+
+static weir_status configure(weir_kafka *client, const weir_kafka_settings *settings,
+                             const weir_kafka_property *defaults, rd_kafka_conf_t *conf,
+                             weir_error *err)
+{
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    const weir_kafka_property brokers[] = {{"bootstrap.servers", settings->brokers}, {0}};
+    WEIR_TRY(set_properties(conf, brokers, err));
+    WEIR_TRY(set_properties(conf, common_defaults, err));
+    WEIR_TRY(set_properties(conf, defaults, err));
+    for (size_t i = 0; settings->options && i < settings->options->count; i++) {
+        const weir_node *item = settings->options->items[i];
+        const weir_kafka_property option[] = {{item->key, item->text}, {0}};
+        WEIR_TRY(set_properties(conf, option, err));
+        remember_option(client, item->key, item->text);
+    }
+    return WEIR_OK;
+}
+
+static void *destroy(void *argument)
+{
+    weir_kafka *client = argument;
+    if (client->handle)
+        rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    for (size_t i = 0; i < WEIR_COUNT(&client->secrets, char *); i++)
+        free(WEIR_ITEMS(&client->secrets, char *)[i]);
+    weir_buffer_release(&client->secrets);
+    free(client->name);
+    free(client->brokers);
+    free(client->user);
+    free(client);
+    return NULL;
+}
+
+static weir_status create_handle(weir_kafka *client, rd_kafka_type_t type, rd_kafka_conf_t *conf,
+                                 weir_error *err)
+{
+    char reason[512];
+    client->handle = rd_kafka_new(type, conf, reason, sizeof reason);
+    if (client->handle) {
+        rd_kafka_set_log_queue(client->handle, NULL);
+        return WEIR_OK;
+    }
+    copy_without_secrets(client, reason, client->cause, sizeof client->cause);
+    return weir_fail(err, WEIR_ERR_CONFIG, "kafka_options: %s", client->cause);
+}
+
+weir_status weir_kafka_open(const weir_kafka_settings *settings, rd_kafka_type_t type,
+                            const weir_kafka_property *defaults, weir_kafka **client,
+                            weir_error *err)
+{
+    weir_kafka *made = weir_alloc(1, sizeof *made);
+    made->name = weir_strdup(settings->name);
+    made->brokers = weir_strdup(settings->brokers);
+    made->timeout_ms = MIN_TIMEOUT_MS;
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    weir_status status = configure(made, settings, defaults, conf, err);
+    if (status == WEIR_OK)
+        status = create_handle(made, type, conf, err);
+    if (status == WEIR_OK) {
+        *client = made;
+        return WEIR_OK;
+    }
+    rd_kafka_conf_destroy(conf);
+    destroy(made);
+    return status;
+}
+
+void weir_kafka_serve(weir_kafka *client)
+{
+    rd_kafka_poll(client->handle, 0);
+}
+
+static weir_status fail_refused(const weir_kafka *client, weir_error *err)
+{
+    bool needs_newer = client->uses_scram && rd_kafka_version() < SCRAM_FIXED_VERSION;
+    return weir_fail(
+        err, WEIR_ERR_IO, "cannot authenticate with Kafka at %s%s%s: %s%s", client->brokers,
+        client->user ? " as " : "", client->user ? client->user : "", client->cause,
+        needs_newer ? ". SCRAM with Kafka 4 needs librdkafka 2.6.1 or later, and this weir has an "
+                      "older one: put micromamba or conda on the PATH and run ./dev build"
+                    : "");
+}
+
+static void note_answer(weir_kafka *client)
+{
+    if (client->warning_gap)
+        weir_log_info("%s: Kafka at %s answers again", client->name, client->brokers);
+    client->has_answered = true;
+    client->refused = false;
+    client->cause[0] = 0;
+    client->failing_since = client->warning_gap = 0;
+}
+
+weir_status weir_kafka_note_outcome(weir_kafka *client, rd_kafka_resp_err_t outcome,
+                                    weir_error *err)
+{
+    weir_kafka_serve(client);
+    if (!outcome) {
+        note_answer(client);
+        return WEIR_OK;
+    }
+    int64_t now = weir_monotonic_now();
+    if (!client->failing_since) {
+        client->failing_since = now;
+        client->next_warning = now + WEIR_SECOND / 2; /* a change of leader is no news */
+    }
+    if (client->refused &&
+        (!client->has_answered || now - client->failing_since > REFUSAL_PATIENCE))
+        return fail_refused(client, err);
+    if (outcome == RD_KAFKA_RESP_ERR__TIMED_OUT)
+        client->timeout_ms = WEIR_MIN(client->timeout_ms * 2, MAX_TIMEOUT_MS);
+    if (now >= client->next_warning) {
+        weir_log_warning("%s: waiting for Kafka at %s: %s", client->name, client->brokers,
+                         client->cause[0] ? client->cause : rd_kafka_err2str(outcome));
+        client->warning_gap =
+            WEIR_MIN(WEIR_MAX(client->warning_gap * 2, FIRST_WARNING_GAP), MAX_WARNING_GAP);
+        client->next_warning = now + client->warning_gap;
+    }
+    return WEIR_OK;
+}
+
+void weir_kafka_close(weir_kafka *client)
+{
+    if (!client)
+        return;
+    pthread_t thread;
+    weir_thread_start(&thread, "weir-kafka-end", destroy, client);
+    weir_kafka_thread_finish(thread, WEIR_SECOND);
+}

@@ -1,0 +1,56 @@
+/* A librdkafka handle, with weir's settings, logging and errors. One thread uses it at a time. */
+#pragma once
+
+#include "core/buffer.h"
+#include "core/node.h"
+
+#include <librdkafka/rdkafka.h>
+
+#define WEIR_KAFKA_HAS_EPOCHS (RD_KAFKA_VERSION >= 0x02010000)
+#define WEIR_KAFKA_HAS_TOPIC_IDS (RD_KAFKA_VERSION >= 0x02030000)
+
+typedef struct {
+    const char *name; /* of the part, for messages */
+    const char *brokers;
+    const weir_node *options; /* the user's librdkafka properties, or NULL */
+} weir_kafka_settings;
+
+/* A list ends with a zeroed one. */
+typedef struct {
+    const char *name, *value;
+} weir_kafka_property;
+
+/* It owns all that it points to, so it can outlive the plan. */
+typedef struct {
+    rd_kafka_t *handle;
+    char *name, *brokers, *user;
+    weir_buffer secrets; /* char *: values to keep out of messages */
+    bool uses_scram, debugs;
+    bool shows_advice; /* about the user's options; one client of a part is enough */
+
+    size_t error_count; /* of connections, so far */
+    bool refused;       /* authentication or TLS failed since the last answer */
+    char cause[600];    /* the most telling error since then */
+    int timeout_ms;     /* for the next query */
+
+    bool has_answered;
+    int64_t failing_since; /* monotonic; 0 while all is well */
+    int64_t next_warning, warning_gap;
+} weir_kafka;
+
+/* Refuses unknown properties, bad values, and properties that weir's guarantees rest on. Messages
+ * quote no value. */
+weir_status weir_kafka_check_option(const weir_node *option, weir_error *err);
+
+/* The user's options override `defaults`. Does not block. */
+weir_status weir_kafka_open(const weir_kafka_settings *settings, rd_kafka_type_t type,
+                            const weir_kafka_property *defaults, weir_kafka **client,
+                            weir_error *err);
+/* Takes in the errors and log lines that librdkafka's threads have queued. */
+void weir_kafka_serve(weir_kafka *client);
+/* Takes the outcome of a query that will be tried again, and warns of an outage ever more rarely.
+ * Fails if waiting will not help. */
+weir_status weir_kafka_note_outcome(weir_kafka *client, rd_kafka_resp_err_t outcome,
+                                    weir_error *err);
+/* Returns within about a second, even if a name lookup hangs. NULL is fine. */
+void weir_kafka_close(weir_kafka *client);

@@ -1,0 +1,66 @@
+#include "clients/kafka/client.h"
+
+static const char OWN_OFFSETS[] = "weir stores offsets with its state, and commits only those";
+
+static const struct {
+    const char *name;
+    const char *allowed; /* the value that weir uses too, if any */
+    const char *reason;
+} reserved[] = {
+    {.name = "bootstrap.servers", .reason = "use `brokers`"},
+    {.name = "metadata.broker.list", .reason = "use `brokers`"},
+    {.name = "group.id", .reason = "use `group`"},
+    {.name = "group.instance.id", .reason = "weir reads every partition and joins no group"},
+    {.name = "enable.auto.commit", .allowed = "false", .reason = OWN_OFFSETS},
+    {.name = "auto.commit.enable", .allowed = "false", .reason = OWN_OFFSETS},
+    {.name = "enable.auto.offset.store", .allowed = "false", .reason = OWN_OFFSETS},
+    {.name = "offset.store.method", .reason = OWN_OFFSETS},
+    {.name = "auto.offset.reset",
+     .allowed = "error",
+     .reason = "it would skip lost records in silence; use `start`, or --accept-loss"},
+    {.name = "enable.partition.eof",
+     .allowed = "true",
+     .reason = "weir must know when a partition is read to its end"},
+    {.name = "isolation.level",
+     .allowed = "read_committed",
+     .reason = "records of aborted transactions would be counted"},
+    {.name = "allow.auto.create.topics",
+     .allowed = "false",
+     .reason = "a misspelt or deleted topic would be read as an empty one"},
+    {.name = "fetch.error.backoff.ms",
+     .reason = "weir checks in that pause that a partition is still the same log"},
+    {.name = "log.queue", .reason = "weir takes librdkafka's log itself"},
+    {.name = "enabled_events", .reason = "weir takes librdkafka's events itself"},
+    {.name = "plugin.library.paths", .reason = "a pipeline file may not load code into librdkafka"},
+};
+
+static weir_status check_reserved(const weir_node *option, weir_error *err)
+{
+    /* librdkafka takes a topic's properties with this prefix too. */
+    const char *name = option->key + (strncmp(option->key, "topic.", 6) == 0 ? 6 : 0);
+    for (size_t i = 0; i < WEIR_LENGTH(reserved); i++) {
+        bool allowed = reserved[i].allowed && strcmp(option->text, reserved[i].allowed) == 0;
+        if (strcmp(name, reserved[i].name) == 0 && !allowed)
+            return weir_fail(err, WEIR_ERR_CONFIG, "%s cannot be set: %s", name,
+                             reserved[i].reason);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_kafka_check_option(const weir_node *option, weir_error *err)
+{
+    WEIR_TRY(check_reserved(option, err));
+    char reason[256]; /* may quote the value, so it is not shown */
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_res_t result =
+        rd_kafka_conf_set(conf, option->key, option->text, reason, sizeof reason);
+    rd_kafka_conf_destroy(conf);
+    if (result == RD_KAFKA_CONF_OK)
+        return WEIR_OK;
+    /* A slip such as `name=value:` puts the value into the key. */
+    int length = (int)strspn(option->key, "abcdefghijklmnopqrstuvwxyz0123456789._");
+    return weir_fail(err, WEIR_ERR_CONFIG, "librdkafka %s %s \"%.*s%s\"", rd_kafka_version_str(),
+                     result == RD_KAFKA_CONF_UNKNOWN ? "has no property"
+                                                     : "does not accept the value of",
+                     length, option->key, option->key[length] ? "..." : "");
+}
