@@ -1,0 +1,313 @@
+/* In a block, a record's value is followed by its key and its headers, each only if it is used:
+ *
+ *   value | key | header count | name, value | name, value ...
+ *
+ * The count is an int64, or -1 if the headers are damaged. The others are a varint of their size
+ * plus one, or 0 for null, and then their bytes. */
+#include "ingest/kafka/columns.h"
+
+#include "codec/utf8.h"
+#include "core/timestamp.h"
+#include "core/wire.h"
+#include "ingest/kafka/position.h"
+
+enum {
+    KEY_STRING,
+    KEY_BINARY,
+};
+
+const weir_option weir_kafka_column_options[] = {
+    {.type = WEIR_OPT_INCLUDE,
+     .offset = offsetof(weir_kafka_columns, format),
+     .table = weir_format_options},
+    {.name = "key_column",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_columns, names[WEIR_KAFKA_KEY]),
+     .help = "Adds a column of this name with each record's key, or null."},
+    {.name = "key_type",
+     .type = WEIR_OPT_CHOICE,
+     .offset = offsetof(weir_kafka_columns, key_type),
+     .choices = (const char *const[]){"string", "binary", NULL},
+     .preset = "string",
+     .help = "That column's type. With `string`, a key that is not UTF-8 makes a dead letter."},
+    {.name = "headers_column",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_columns, names[WEIR_KAFKA_HEADERS]),
+     .help = "Adds a column with the headers, as a list of `{key: string, value: binary}`."},
+    {.name = "topic_column",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_columns, names[WEIR_KAFKA_TOPIC]),
+     .help = "Adds a string column with the topic."},
+    {.name = "partition_column",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_columns, names[WEIR_KAFKA_PARTITION]),
+     .help = "Adds an int column with the partition."},
+    {.name = "offset_column",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_columns, names[WEIR_KAFKA_OFFSET]),
+     .help = "Adds a bigint column with the offset."},
+    {.name = "timestamp_column",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_columns, names[WEIR_KAFKA_TIMESTAMP]),
+     .help = "Adds a column with Kafka's timestamp of the record, which `event_time` may name."},
+    {0},
+};
+
+static const struct {
+    const char *option;
+    weir_type type;
+} kinds[WEIR_KAFKA_COLUMN_COUNT] = {
+    [WEIR_KAFKA_KEY] = {"key_column", WEIR_STRING},
+    [WEIR_KAFKA_HEADERS] = {"headers_column", WEIR_LIST},
+    [WEIR_KAFKA_TOPIC] = {"topic_column", WEIR_STRING},
+    [WEIR_KAFKA_PARTITION] = {"partition_column", WEIR_INT},
+    [WEIR_KAFKA_OFFSET] = {"offset_column", WEIR_BIGINT},
+    [WEIR_KAFKA_TIMESTAMP] = {"timestamp_column", WEIR_TIMESTAMP},
+};
+
+static weir_field *new_field(const weir_kafka_columns *columns, weir_kafka_column kind,
+                             weir_arena *arena)
+{
+    const char *name = columns->names[kind];
+    if (kind == WEIR_KAFKA_KEY && columns->key_type == KEY_BINARY)
+        return weir_field_new(arena, name, WEIR_BINARY);
+    if (kind != WEIR_KAFKA_HEADERS)
+        return weir_field_new(arena, name, kinds[kind].type);
+    weir_field *header = weir_field_new(arena, "element", WEIR_STRUCT);
+    weir_field_add(arena, header, weir_field_new(arena, "key", WEIR_STRING));
+    weir_field_add(arena, header, weir_field_new(arena, "value", WEIR_BINARY));
+    return weir_field_new_list(arena, name, header);
+}
+
+weir_status weir_kafka_columns_bind(weir_kafka_columns *columns, weir_binding *binding,
+                                    weir_error *err)
+{
+    WEIR_TRY(weir_format_bind(&columns->format, binding, err));
+    for (weir_kafka_column kind = 0; kind < WEIR_KAFKA_COLUMN_COUNT; kind++) {
+        if (!columns->names[kind])
+            continue;
+        weir_field *field = new_field(columns, kind, binding->arena);
+        WEIR_TRY(weir_binding_add_column(binding, kinds[kind].option, field, err));
+        columns->fields[kind] = field;
+    }
+    return WEIR_OK;
+}
+
+static bool uses(const weir_kafka_columns *columns, weir_kafka_column kind)
+{
+    return columns->fields[kind] && columns->fields[kind]->used;
+}
+
+static void put_nullable(weir_buffer *out, const void *data, size_t size)
+{
+    weir_put_varint(out, data ? size + 1 : 0);
+    if (data)
+        weir_buffer_append(out, data, size);
+}
+
+static weir_bytes take_nullable(weir_bytes *in)
+{
+    size_t size = weir_take_varint(in);
+    return size ? (weir_bytes){weir_take(in, size - 1), size - 1} : (weir_bytes){0};
+}
+
+static void put_headers(weir_buffer *out, const rd_kafka_message_t *message)
+{
+    rd_kafka_headers_t *headers;
+    rd_kafka_resp_err_t outcome = rd_kafka_message_headers(message, &headers);
+    if (outcome) {
+        weir_put_int64(out, outcome == RD_KAFKA_RESP_ERR__NOENT ? 0 : -1);
+        return;
+    }
+    weir_put_int64(out, (int64_t)rd_kafka_header_cnt(headers));
+    const char *name;
+    const void *value;
+    size_t size;
+    for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
+        put_nullable(out, name, strlen(name));
+        put_nullable(out, value, size);
+    }
+}
+
+size_t weir_kafka_columns_add(const weir_kafka_columns *columns,
+                              rd_kafka_message_t *const *messages, size_t count, size_t room,
+                              weir_block *block)
+{
+    bool keeps_key = uses(columns, WEIR_KAFKA_KEY);
+    bool keeps_headers = uses(columns, WEIR_KAFKA_HEADERS);
+    size_t start = weir_block_weight(block);
+    size_t added = 0;
+    do {
+        const rd_kafka_message_t *message = messages[added++];
+        bool fits = message->len <= WEIR_MAX_RECORD_SIZE;
+        weir_record record = {.start = (uint32_t)block->bytes.size,
+                              .size = fits ? (uint32_t)message->len : WEIR_KAFKA_VALUE_START,
+                              .kind = !message->payload ? WEIR_RECORD_TOMBSTONE
+                                      : fits            ? WEIR_RECORD_VALUE
+                                                        : WEIR_RECORD_TOO_LARGE,
+                              .offset = message->offset,
+                              .detail = rd_kafka_message_timestamp(message, NULL)};
+        weir_block_add_record(block, record);
+        if (message->payload)
+            weir_buffer_append(&block->bytes, message->payload, record.size);
+        if (keeps_key)
+            put_nullable(&block->bytes, message->key, message->key_len);
+        if (keeps_headers)
+            put_headers(&block->bytes, message);
+    } while (added < count && weir_block_weight(block) - start < room);
+    return added;
+}
+
+typedef struct {
+    const weir_decoder_type *type;
+    void *decoder;
+    weir_buffer records; /* weir_record: the block's, with the faulty ones hidden */
+} scratch_space;
+
+void *weir_kafka_scratch_new(const weir_kafka_columns *columns)
+{
+    scratch_space *space = weir_alloc(1, sizeof *space);
+    space->type = columns->format.decoder;
+    space->decoder = space->type->open(columns->format.schema, columns->format.column_count);
+    return space;
+}
+
+void weir_kafka_scratch_free(void *scratch)
+{
+    scratch_space *space = scratch;
+    space->type->close(space->decoder);
+    weir_buffer_release(&space->records);
+    free(space);
+}
+
+static weir_bytes after_value(const weir_block *block, const weir_record *record)
+{
+    size_t end = (size_t)record->start + record->size;
+    return (weir_bytes){block->bytes.data + end, block->bytes.size - end};
+}
+
+static const char *find_header_fault(weir_bytes rest)
+{
+    int64_t count = weir_take_int64(&rest);
+    for (int64_t i = 0; i < count; i++) {
+        if (!weir_utf8_is_valid(take_nullable(&rest)))
+            return "a header's name is not UTF-8";
+        take_nullable(&rest);
+    }
+    return count < 0 ? "the headers are damaged" : NULL;
+}
+
+/* Why a record cannot fill the columns that are used, or NULL. */
+static const char *find_fault(const weir_kafka_columns *columns, const weir_block *block,
+                              const weir_record *record)
+{
+    if (uses(columns, WEIR_KAFKA_TIMESTAMP) &&
+        (record->detail > WEIR_MAX_TIMESTAMP / WEIR_MILLISECOND ||
+         record->detail < WEIR_MIN_TIMESTAMP / WEIR_MILLISECOND))
+        return "Kafka's timestamp is outside the years 1 to 9999";
+    weir_bytes rest = after_value(block, record);
+    if (uses(columns, WEIR_KAFKA_KEY)) {
+        weir_bytes key = take_nullable(&rest);
+        if (columns->key_type == KEY_STRING && !weir_utf8_is_valid(key))
+            return "the key is not UTF-8; `key_type: binary` reads any key";
+    }
+    return uses(columns, WEIR_KAFKA_HEADERS) ? find_header_fault(rest) : NULL;
+}
+
+/* Rejects the faulty records, and returns how many. The decoder skips them as tombstones. */
+static size_t hide_faulty(const weir_kafka_columns *columns, const weir_block *block,
+                          weir_buffer *records, weir_decoded *out)
+{
+    records->size = 0;
+    weir_buffer_append(records, block->records.data, block->records.size);
+    size_t hidden = 0;
+    for (size_t i = 0; i < WEIR_COUNT(records, weir_record); i++) {
+        weir_record *record = &WEIR_ITEMS(records, weir_record)[i];
+        const char *fault =
+            record->kind == WEIR_RECORD_VALUE ? find_fault(columns, block, record) : NULL;
+        if (fault) {
+            out->reject(out->context, i, fault);
+            record->kind = WEIR_RECORD_TOMBSTONE;
+            hidden++;
+        }
+    }
+    return hidden;
+}
+
+static void append_nullable(weir_column *column, weir_bytes value)
+{
+    if (column && value.data)
+        weir_column_append_bytes(column, value);
+    else if (column)
+        weir_column_append_nulls(column, 1);
+}
+
+static void append_headers(weir_column *list, weir_bytes rest)
+{
+    size_t count = (size_t)weir_take_int64(&rest);
+    weir_column *header = list->children[0];
+    for (size_t i = 0; header && i < count; i++) {
+        append_nullable(header->children[0], take_nullable(&rest));
+        append_nullable(header->children[1], take_nullable(&rest));
+        header->length++;
+    }
+    weir_column_end_list(list, count);
+}
+
+static void append_row(weir_column *const *to, const weir_block *block, const weir_record *record,
+                       weir_kafka_name name)
+{
+    weir_bytes rest = after_value(block, record);
+    if (to[WEIR_KAFKA_KEY])
+        append_nullable(to[WEIR_KAFKA_KEY], take_nullable(&rest));
+    if (to[WEIR_KAFKA_HEADERS])
+        append_headers(to[WEIR_KAFKA_HEADERS], rest);
+    if (to[WEIR_KAFKA_TOPIC])
+        weir_column_append_bytes(to[WEIR_KAFKA_TOPIC], name.topic);
+    if (to[WEIR_KAFKA_PARTITION])
+        weir_column_append_fixed(to[WEIR_KAFKA_PARTITION], &name.number, sizeof name.number);
+    if (to[WEIR_KAFKA_OFFSET])
+        weir_column_append_int64(to[WEIR_KAFKA_OFFSET], record->offset);
+    if (to[WEIR_KAFKA_TIMESTAMP] && record->detail == -1)
+        weir_column_append_nulls(to[WEIR_KAFKA_TIMESTAMP], 1);
+    else if (to[WEIR_KAFKA_TIMESTAMP])
+        weir_column_append_int64(to[WEIR_KAFKA_TIMESTAMP], record->detail * WEIR_MILLISECOND);
+}
+
+static void fill_columns(const weir_kafka_columns *columns, const weir_block *block,
+                         weir_decoded *out)
+{
+    weir_column *to[WEIR_KAFKA_COLUMN_COUNT] = {0};
+    bool uses_any = false;
+    for (weir_kafka_column kind = 0; kind < WEIR_KAFKA_COLUMN_COUNT; kind++) {
+        if (uses(columns, kind))
+            to[kind] = out->rows->children[weir_field_index(columns->fields[kind])];
+        uses_any |= uses(columns, kind);
+    }
+    uint32_t segment = UINT32_MAX;
+    weir_kafka_name name = {0};
+    for (size_t row = 0; uses_any && row < WEIR_COUNT(&out->origins, uint32_t); row++) {
+        const weir_record *record =
+            &WEIR_ITEMS(&block->records, weir_record)[WEIR_ITEMS(&out->origins, uint32_t)[row]];
+        if (record->segment != segment) {
+            segment = record->segment;
+            name = weir_kafka_name_split(
+                weir_partition_name(WEIR_ITEMS(&block->segments, weir_segment)[segment].partition));
+        }
+        append_row(to, block, record, name);
+    }
+}
+
+void weir_kafka_decode(const weir_kafka_columns *columns, void *scratch, const weir_block *block,
+                       weir_decoded *out)
+{
+    scratch_space *space = scratch;
+    bool can_fault = uses(columns, WEIR_KAFKA_KEY) || uses(columns, WEIR_KAFKA_HEADERS) ||
+                     uses(columns, WEIR_KAFKA_TIMESTAMP);
+    size_t hidden = can_fault ? hide_faulty(columns, block, &space->records, out) : 0;
+    const weir_buffer *records = hidden ? &space->records : &block->records;
+    space->type->decode(space->decoder, block->bytes.data, WEIR_ITEMS(records, weir_record),
+                        WEIR_COUNT(records, weir_record), out);
+    out->tombstones -= hidden;
+    fill_columns(columns, block, out);
+}

@@ -1,0 +1,97 @@
+/* What the files of the `kafka` source share. */
+#pragma once
+
+#include "clients/kafka/committer.h"
+#include "ingest/kafka/columns.h"
+#include "ingest/kafka/reader.h"
+
+#include <pthread.h>
+
+typedef enum {
+    WEIR_START_EARLIEST,
+    WEIR_START_LATEST,
+    WEIR_START_TIME,
+    WEIR_START_GROUP,
+    WEIR_START_OFFSETS,
+} weir_kafka_start_kind;
+
+typedef struct {
+    weir_kafka_start_kind kind;
+    int64_t time;
+    const char *group;
+    const weir_node *offsets; /* by partition name */
+} weir_kafka_start;
+
+typedef struct {
+    weir_texts brokers, topics;
+    const weir_node *start_setting;
+    int64_t receivers;
+    const char *group;
+    weir_kafka_columns columns;
+    weir_kafka_settings client;
+    weir_kafka_start start;
+} weir_kafka_plan;
+
+/* A partition on its way to a receiver. */
+typedef struct {
+    weir_partition *partition;
+    weir_kafka_position at;
+    int64_t limit;
+} weir_kafka_assignment;
+
+/* One of the plan's topics, which has the same index in surveys. */
+typedef struct {
+    weir_buffer claimed; /* bool, by partition number: the engine knows it */
+    bool is_missing;     /* and the user has been told */
+} weir_kafka_listed;
+
+typedef struct weir_kafka_replay weir_kafka_replay;
+
+typedef struct {
+    const weir_kafka_plan *plan;
+    const weir_source_context *context;
+    weir_kafka_watcher *watcher;
+    weir_kafka_committer *committer;
+    weir_kafka_replay *replay;
+
+    /* Set by `start`. Receiver i takes every receiver_count-th assignment from the i-th. */
+    weir_buffer assignments; /* weir_kafka_assignment */
+    size_t receiver_count;
+
+    pthread_mutex_t mutex; /* for claims */
+    weir_kafka_listed *listed;
+} weir_kafka_run;
+
+/* source.c */
+/* The index among the plan's topics, or their count. */
+size_t weir_kafka_topic_index(const weir_kafka_plan *plan, weir_bytes topic);
+/* A reader to open, which is one of `count` that share the source's memory. */
+weir_kafka_reader weir_kafka_run_reader(const weir_kafka_run *run, size_t count);
+
+/* first_offsets.c */
+weir_status weir_kafka_start_bind(weir_kafka_plan *plan, const weir_binding *binding,
+                                  weir_error *err);
+/* Takes partitions at their beginnings, and moves them to where `start` says. */
+weir_status weir_kafka_start_resolve(const weir_kafka_run *run, weir_receiver *receiver,
+                                     weir_kafka_survey *survey,
+                                     rd_kafka_topic_partition_list_t *partitions, weir_error *err);
+
+/* partitions.c */
+weir_status weir_kafka_begin(void *state, weir_receiver *receiver, const weir_position *stored,
+                             size_t stored_count, size_t *receiver_count, weir_error *err);
+/* A topic that does not exist is an error, or in a daemon a warning. */
+weir_status weir_kafka_check_topics(weir_kafka_run *run, const weir_kafka_survey *survey,
+                                    weir_error *err);
+/* Registers the partitions that no receiver has yet, and appends their assignments. */
+void weir_kafka_discover(weir_kafka_run *run, weir_receiver *receiver,
+                         const weir_kafka_survey *survey, weir_buffer *assignments);
+/* Lets a partition that is gone be discovered again. */
+void weir_kafka_unclaim(weir_kafka_run *run, size_t topic, int32_t number);
+
+/* receive.c */
+weir_status weir_kafka_receive(void *state, size_t index, weir_receiver *receiver, weir_error *err);
+
+/* replay.c */
+weir_status weir_kafka_replay_ranges(void *state, weir_receiver *receiver, const weir_range *ranges,
+                                     size_t count, weir_error *err);
+void weir_kafka_replay_end(weir_kafka_run *run);

@@ -1,0 +1,206 @@
+#include "ingest/kafka/source.h"
+
+#include "core/timestamp.h"
+#include "ingest/kafka/run.h"
+
+enum {
+    MAX_TOPIC_LENGTH = 249,
+    MAX_RECEIVERS = 64,
+    USEFUL_MEMORY = 36 << 20, /* more makes reading no faster */
+};
+
+/* A group's first commit on a new cluster waits for Kafka to make its offsets topic. */
+static const int64_t LAST_COMMIT_PATIENCE = 3 * WEIR_SECOND;
+
+static const weir_option options[] = {
+    {.name = "brokers",
+     .type = WEIR_OPT_TEXT_LIST,
+     .offset = offsetof(weir_kafka_plan, brokers),
+     .required = true,
+     .help = "HOST:PORT of one or more brokers, as a list or with commas."},
+    {.name = "topics",
+     .type = WEIR_OPT_TEXT_LIST,
+     .offset = offsetof(weir_kafka_plan, topics),
+     .required = true,
+     .help = "The topics to read, with all their partitions."},
+    {.name = "start",
+     .type = WEIR_OPT_TREE,
+     .offset = offsetof(weir_kafka_plan, start_setting),
+     .preset_help = "`earliest`",
+     .help = "Where the first run starts: `earliest`, `latest`, an ISO 8601 time, `{group: NAME}` "
+             "or `{offsets: {TOPIC/N: OFFSET}}`. Later runs go on from the state."},
+    {.name = "receivers",
+     .type = WEIR_OPT_INTEGER,
+     .offset = offsetof(weir_kafka_plan, receivers),
+     .preset = "1",
+     .min = 1,
+     .max = MAX_RECEIVERS,
+     .help = "How many consumers read in parallel, each a share of the partitions."},
+    {.name = "group",
+     .type = WEIR_OPT_TEXT,
+     .offset = offsetof(weir_kafka_plan, group),
+     .preset_help = "`weir-` and the job's name",
+     .help = "The consumer group to which checkpointed offsets are reported, for lag tools."},
+    {.name = "kafka_options",
+     .type = WEIR_OPT_TEXT_MAP,
+     .offset = offsetof(weir_kafka_plan, client.options),
+     .secret = true,
+     .help = "librdkafka properties, such as `security.protocol` and `sasl.password`."},
+    {.type = WEIR_OPT_INCLUDE,
+     .offset = offsetof(weir_kafka_plan, columns),
+     .table = weir_kafka_column_options},
+    {0},
+};
+
+size_t weir_kafka_topic_index(const weir_kafka_plan *plan, weir_bytes topic)
+{
+    size_t index = 0;
+    while (index < plan->topics.count &&
+           !weir_bytes_equal(weir_text_bytes(plan->topics.items[index]), topic))
+        index++;
+    return index;
+}
+
+static bool is_topic_name(const char *name)
+{
+    size_t length =
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    return length > 0 && length <= MAX_TOPIC_LENGTH && !name[length] && strcmp(name, ".") != 0 &&
+           strcmp(name, "..") != 0;
+}
+
+static weir_status check_topics(const weir_kafka_plan *plan, const weir_binding *binding,
+                                weir_error *err)
+{
+    if (!plan->topics.count)
+        return weir_binding_fail(binding, "topics", err, "name at least one topic");
+    for (size_t i = 0; i < plan->topics.count; i++) {
+        const char *name = plan->topics.items[i];
+        if (!is_topic_name(name))
+            return weir_binding_fail(binding, "topics", err,
+                                     "\"%s\" is not a topic's name, which is up to %d letters, "
+                                     "digits, dots, dashes and underscores",
+                                     name, MAX_TOPIC_LENGTH);
+        if (weir_kafka_topic_index(plan, weir_text_bytes(name)) != i)
+            return weir_binding_fail(binding, "topics", err, "%s is listed twice", name);
+    }
+    return WEIR_OK;
+}
+
+static weir_status bind_client(weir_kafka_plan *plan, const weir_binding *binding, weir_error *err)
+{
+    const char *brokers = "";
+    for (size_t i = 0; i < plan->brokers.count; i++)
+        brokers = weir_arena_format(binding->arena, "%s%s%s", brokers, i ? "," : "",
+                                    plan->brokers.items[i]);
+    if (!brokers[strspn(brokers, ", ")])
+        return weir_binding_fail(binding, "brokers", err, "name at least one, as HOST:PORT");
+    plan->client.name = binding->name;
+    plan->client.brokers = brokers;
+    for (size_t i = 0; plan->client.options && i < plan->client.options->count; i++) {
+        const weir_node *option = plan->client.options->items[i];
+        weir_status status = weir_kafka_check_option(option, err);
+        WEIR_TRY(weir_node_blame(
+            option, weir_error_at(err, status, "%s: kafka_options", binding->name), err));
+    }
+    return WEIR_OK;
+}
+
+static weir_status kafka_bind(void *state, weir_binding *binding, weir_error *err)
+{
+    weir_kafka_plan *plan = state;
+    if (plan->group && !plan->group[0])
+        return weir_binding_fail(binding, "group", err, "a group's name cannot be empty");
+    WEIR_TRY(check_topics(plan, binding, err));
+    WEIR_TRY(bind_client(plan, binding, err));
+    WEIR_TRY(weir_kafka_start_bind(plan, binding, err));
+    return weir_kafka_columns_bind(&plan->columns, binding, err);
+}
+
+static void *kafka_scratch_new(const void *plan)
+{
+    return weir_kafka_scratch_new(&((const weir_kafka_plan *)plan)->columns);
+}
+
+static void kafka_decode(const void *plan, void *scratch, const weir_block *block,
+                         weir_decoded *out)
+{
+    weir_kafka_decode(&((const weir_kafka_plan *)plan)->columns, scratch, block, out);
+}
+
+static void kafka_locate(const char *partition, const weir_record *record, json_t *letter)
+{
+    weir_kafka_name name = weir_kafka_name_split(partition);
+    json_object_set_new(letter, "topic",
+                        json_stringn((const char *)name.topic.data, name.topic.size));
+    json_object_set_new(letter, "partition", json_integer(name.number));
+    json_object_set_new(letter, "offset", json_integer(record->offset));
+}
+
+static weir_status kafka_open(const void *plan, const weir_source_context *context, void **state,
+                              weir_error *err)
+{
+    weir_kafka_run *run = *state = weir_alloc(1, sizeof *run);
+    run->plan = plan;
+    run->context = context;
+    run->listed = weir_alloc(run->plan->topics.count, sizeof *run->listed);
+    pthread_mutex_init(&run->mutex, NULL);
+    WEIR_TRY(weir_kafka_watcher_open(&run->plan->client, run->plan->topics.items,
+                                     run->plan->topics.count, &run->watcher, err));
+    char *group = run->plan->group ? weir_strdup(run->plan->group)
+                                   : weir_format("weir-%s", context->job_name);
+    weir_status status = weir_kafka_committer_open(&run->plan->client, group, &run->committer, err);
+    free(group);
+    return status;
+}
+
+weir_kafka_reader weir_kafka_run_reader(const weir_kafka_run *run, size_t count)
+{
+    return (weir_kafka_reader){.context = run->context,
+                               .settings = &run->plan->client,
+                               .watcher = run->watcher,
+                               .memory = WEIR_MIN(run->context->memory, USEFUL_MEMORY) / count};
+}
+
+static void kafka_committed(void *state, const char *partition, const weir_cursor *cursor)
+{
+    weir_kafka_run *run = state;
+    weir_kafka_name name = weir_kafka_name_split(partition);
+    size_t topic = weir_kafka_topic_index(run->plan, name.topic);
+    if (topic < run->plan->topics.count)
+        weir_kafka_committer_set(run->committer, run->plan->topics.items[topic], name.number,
+                                 cursor->offset);
+}
+
+static void kafka_close(void *state)
+{
+    weir_kafka_run *run = state;
+    weir_kafka_replay_end(run);
+    weir_kafka_committer_close(run->committer, LAST_COMMIT_PATIENCE);
+    weir_kafka_watcher_close(run->watcher);
+    for (size_t i = 0; i < run->plan->topics.count; i++)
+        weir_buffer_release(&run->listed[i].claimed);
+    free(run->listed);
+    weir_buffer_release(&run->assignments);
+    pthread_mutex_destroy(&run->mutex);
+    free(run);
+}
+
+const weir_source_type weir_source_kafka = {
+    .part = {.name = "kafka",
+             .help = "Reads Kafka topics: committed records only, each once, and never past a gap "
+                     "in silence.",
+             .options = options,
+             .plan_size = sizeof(weir_kafka_plan),
+             .bind = kafka_bind},
+    .scratch_new = kafka_scratch_new,
+    .scratch_free = weir_kafka_scratch_free,
+    .decode = kafka_decode,
+    .locate = kafka_locate,
+    .open = kafka_open,
+    .replay = weir_kafka_replay_ranges,
+    .start = weir_kafka_begin,
+    .receive = weir_kafka_receive,
+    .committed = kafka_committed,
+    .close = kafka_close,
+};

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "dstream/source.h"
+
+extern const weir_source_type weir_source_kafka;
