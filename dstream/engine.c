@@ -169,7 +169,8 @@ int64_t weir_engine_watermark(weir_engine *engine, const weir_part *source)
     return weir_tally_read_watermark(&engine->tally, source);
 }
 
-void weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out)
+weir_status weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out,
+                               weir_error *err)
 {
-    sink->operator_type->result(weir_finisher_operator(engine->finisher, sink), out);
+    return sink->operator_type->result(weir_finisher_operator(engine->finisher, sink), out, err);
 }

@@ -51,4 +51,5 @@ weir_run_stats weir_engine_stats(weir_engine *engine);
 int64_t weir_engine_watermark(weir_engine *engine, const weir_part *source);
 
 /* Appends the latest result of a sink whose type has `result`. */
-void weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out);
+weir_status weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out,
+                               weir_error *err);

@@ -75,6 +75,7 @@ typedef struct {
     /* For a step whose results rest on its state: appends the settings that give the state its
      * meaning, a line of "NAME=VALUE" each. A run with other values is refused. */
     void (*signature)(const void *plan, weir_buffer *out);
-    /* For a sink that serves results: appends the latest, as JSON. Any thread may call. */
-    void (*result)(void *run, weir_buffer *out);
+    /* For a sink that serves results: appends the latest, as JSON, or says why it has none. Any
+     * thread may call. */
+    weir_status (*result)(void *run, weir_buffer *out, weir_error *err);
 } weir_operator_type;
