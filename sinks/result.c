@@ -51,6 +51,33 @@ weir_piece weir_piece_take(weir_bytes *partial)
     return piece;
 }
 
+static weir_piece only_piece(const weir_buffer *partial)
+{
+    weir_bytes bytes = weir_buffer_bytes(partial);
+    return weir_piece_take(&bytes);
+}
+
+weir_row_range weir_latest_begin(weir_buffer *partial, const weir_rows *rows, bool windowed)
+{
+    weir_row_range range = weir_result_rows(rows, rows->count - 1, windowed);
+    if (!partial->size || only_piece(partial).window_end != range.window_end) {
+        partial->size = 0;
+        weir_piece_end(partial, weir_piece_begin(partial), (weir_row_range){0});
+    }
+    return range;
+}
+
+bool weir_latest_has_room(const weir_buffer *partial, size_t max_size)
+{
+    return partial->size - HEADER_SIZE <= max_size;
+}
+
+void weir_latest_end(weir_buffer *partial, weir_row_range range)
+{
+    range.to += only_piece(partial).count;
+    weir_piece_end(partial, HEADER_SIZE, range);
+}
+
 void weir_latest_clear(weir_latest *latest)
 {
     latest->count = latest->bytes.size = 0;

@@ -19,7 +19,8 @@ enum {
 enum {
     WRITE_SIZE = 64 << 10, /* output waits for this much, or for the end of the batch */
     MAX_TABLE_ROWS = 1000, /* a longer result goes on in another table */
-    MAX_REDRAWN_SIZE = 1 << 20,
+    MAX_REDRAWN_SIZE = 256 << 10,
+    MAX_BLOCK_OUTPUT = 1 << 30, /* it is all in memory until its batch ends */
     DEFAULT_SCREEN_LINES = 24,
     /* Of the screen: two for the header, one to count the rest, and the progress line. */
     OTHER_LINES = 4,
@@ -130,31 +131,43 @@ static void encode_lines(const stdout_plan *plan, const weir_rows *rows, const w
     }
 }
 
-static void encode_cells(const stdout_plan *plan, const weir_rows *rows, const weir_call *call,
-                         weir_buffer *scratch)
+static void encode_tables(const stdout_plan *plan, const weir_rows *rows, const weir_call *call,
+                          weir_buffer *scratch)
 {
-    bool redrawn = plan->style == STYLE_REDRAWN;
-    for (size_t next = redrawn ? rows->count - 1 : 0; next < rows->count;) {
-        weir_row_range range = weir_result_rows(rows, next, plan->windowed);
-        size_t end = redrawn ? WEIR_MIN(range.to, range.from + MAX_TABLE_ROWS) : range.to;
+    for (size_t row = 0; row < rows->count;) {
+        weir_row_range range = weir_result_rows(rows, row, plan->windowed);
         size_t begun = weir_piece_begin(call->partial);
-        for (size_t row = range.from; row < end; row++)
+        for (; row < range.to; row++)
             weir_text_table_add_row(&plan->table, rows, row, call->batch_id, scratch,
                                     call->partial);
         weir_piece_end(call->partial, begun, range);
-        next = range.to;
     }
+}
+
+static void encode_latest_table(const stdout_plan *plan, const weir_rows *rows,
+                                const weir_call *call, weir_buffer *scratch)
+{
+    weir_row_range range = weir_latest_begin(call->partial, rows, plan->windowed);
+    for (size_t row = range.from;
+         row < range.to && weir_latest_has_room(call->partial, MAX_REDRAWN_SIZE); row++)
+        weir_text_table_add_row(&plan->table, rows, row, call->batch_id, scratch, call->partial);
+    weir_latest_end(call->partial, range);
 }
 
 static weir_status stdout_apply(const void *plan_, void *scratch, const weir_rows *rows,
                                 const weir_call *call, weir_error *err)
 {
-    (void)err;
     const stdout_plan *plan = plan_;
+    if (call->partial->size > MAX_BLOCK_OUTPUT)
+        return weir_fail(err, WEIR_ERR_DATA,
+                         "one block of input gives over 1GiB of output; a step before this sink "
+                         "repeats a large column, which a `select` can leave out");
     if (plan->style == STYLE_LINES)
         encode_lines(plan, rows, call, scratch);
+    else if (plan->style == STYLE_TABLES)
+        encode_tables(plan, rows, call, scratch);
     else
-        encode_cells(plan, rows, call, scratch);
+        encode_latest_table(plan, rows, call, scratch);
     return WEIR_OK;
 }
 
@@ -268,7 +281,7 @@ static size_t rows_that_fit(void)
     struct winsize screen = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen);
     int lines = screen.ws_row ? screen.ws_row : DEFAULT_SCREEN_LINES;
-    return (size_t)WEIR_MIN(WEIR_MAX(lines - OTHER_LINES, 1), MAX_TABLE_ROWS);
+    return (size_t)WEIR_MAX(lines - OTHER_LINES, 1);
 }
 
 /* Returns the number of lines. They are kept from wrapping, so that this is true on the screen. */
