@@ -3,7 +3,8 @@
 #include "core/alloc.h"
 
 enum {
-    FIRST_INDEX_SIZE = 16
+    FIRST_INDEX_SIZE = 16,
+    SHRINK_RATIO = 256,
 };
 
 void weir_key_table_init(weir_key_table *table, size_t value_size, bool borrows)
@@ -24,6 +25,9 @@ void weir_key_table_clear(weir_key_table *table)
 {
     for (uint32_t slot = 0; !table->borrows && slot < table->slot_count; slot++)
         free_key(table, weir_key_table_entry(table, slot));
+    /* An index that one large round has left behind would cost every small round its size. */
+    if (table->count && table->mask / SHRINK_RATIO > table->count)
+        table->mask /= 2;
     if (table->count)
         memset(table->index, 0, (table->mask + (size_t)1) * sizeof *table->index);
     table->entries.size = table->count = table->slot_count = table->free_slot = 0;

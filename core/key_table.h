@@ -72,16 +72,31 @@ static inline void *weir_key_table_value(const weir_key_table *table, uint32_t s
     return weir_key_table_entry(table, slot) + 1;
 }
 
+/* The place in the index that has the key, or else the empty one where it would go. */
+static inline uint32_t weir_key_table_probe(const weir_key_table *table, weir_bytes key,
+                                            uint32_t hash)
+{
+    uint32_t place = hash & table->mask;
+    for (uint64_t cell; (cell = table->index[place]); place = (place + 1) & table->mask)
+        if (cell >> 32 == hash &&
+            weir_bytes_equal(weir_key_table_key(table, (uint32_t)cell - 1), key))
+            break;
+    return place;
+}
+
 /* The key's slot; a new one if it was not there. */
 static inline uint32_t weir_key_table_add(weir_key_table *table, weir_bytes key, uint32_t hash)
 {
-    uint32_t place = hash & table->mask;
-    for (uint64_t cell; (cell = table->index[place]); place = (place + 1) & table->mask) {
-        uint32_t slot = (uint32_t)cell - 1;
-        if (cell >> 32 == hash && weir_bytes_equal(weir_key_table_key(table, slot), key))
-            return slot;
-    }
-    return weir_key_table_insert(table, key, hash, place);
+    uint32_t place = weir_key_table_probe(table, key, hash);
+    uint64_t cell = table->index[place];
+    return cell ? (uint32_t)cell - 1 : weir_key_table_insert(table, key, hash, place);
+}
+
+/* The key's value, or NULL. */
+static inline void *weir_key_table_find(const weir_key_table *table, weir_bytes key, uint32_t hash)
+{
+    uint64_t cell = table->index[weir_key_table_probe(table, key, hash)];
+    return cell ? weir_key_table_value(table, (uint32_t)cell - 1) : NULL;
 }
 
 /* A large table misses the cache twice a lookup. Calling these two in turn, each some lookups

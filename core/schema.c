@@ -209,3 +209,10 @@ void weir_field_format_type(const weir_field *field, bool used_only, weir_buffer
     else if (weir_type_is_nested(field->type))
         format_children(field, used_only, out);
 }
+
+void weir_field_describe(const weir_field *field, weir_buffer *out)
+{
+    weir_field_format_path(field, out);
+    weir_buffer_append_byte(out, ' ');
+    weir_field_format_type(field, false, out);
+}

@@ -27,8 +27,8 @@ typedef enum {
     WEIR_STRING,        /* always valid UTF-8; may hold NUL */
     WEIR_JSON,          /* a string that is one valid JSON value, with no line break */
     WEIR_BINARY,
-    WEIR_LIST,   /* one child, "element" */
-    WEIR_MAP,    /* one child, "entries": a struct of "key", never null, and "value" */
+    WEIR_LIST, /* one child, "element" */
+    WEIR_MAP,  /* one child, "entries": a struct of "key", never null, and "value" */
     WEIR_STRUCT,
 } weir_type;
 
@@ -72,6 +72,9 @@ size_t weir_field_index(const weir_field *field);
 void weir_field_format_path(const weir_field *field, weir_buffer *out);
 /* Appends the type as Spark's DDL spells it, leaving out unused fields if `used_only`. */
 void weir_field_format_type(const weir_field *field, bool used_only, weir_buffer *out);
+
+/* Appends both: `user.name string`. */
+void weir_field_describe(const weir_field *field, weir_buffer *out);
 
 /* The DDL keyword: "bigint", "array". */
 const char *weir_type_name(weir_type type);

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 
 enum {
-    /* Batches of full size between checkpoints, which bounds unsaved state and a replay. */
-    CHECKPOINT_BATCHES = 4,
     REJECT_SAMPLE = 100,
 };
 
@@ -29,7 +27,7 @@ struct weir_finisher {
     weir_checkpointer *checkpointer;
     weir_checkpoint next;
     int64_t checkpoint_period; /* of the last one: its time over the interval */
-    uint64_t unsaved_bytes;    /* of input */
+    uint64_t unsaved_bytes;    /* of partials that have become state */
 };
 
 int64_t weir_entry_watermark(const weir_batch_entry *entry, const weir_part *source,
@@ -48,6 +46,7 @@ static weir_status open_operator(weir_finisher *self, const weir_part *part,
     weir_operator_context *context = weir_arena_alloc(&self->arena, 1, sizeof *context);
     *context = (weir_operator_context){
         .name = part->name,
+        .part = part,
         .env = runtime->env,
         .pool = runtime->pool,
         .store = runtime->store,
@@ -189,8 +188,7 @@ static weir_status account_for(weir_finisher *self, const weir_task *task, weir_
 {
     WEIR_TRY(weir_dead_letters_append(&self->letters, weir_buffer_bytes(&task->dead_letters), err));
     weir_tally_task(self->runtime.tally, task);
-    for (size_t i = 0; i < task->plan->part_count; i++)
-        self->unsaved_bytes += task->counters[i].bytes;
+    self->unsaved_bytes += task->state_bytes;
     return WEIR_OK;
 }
 
@@ -240,7 +238,7 @@ static weir_status checkpoint_if_due(weir_finisher *self, const weir_batch *batc
 {
     const weir_job_settings *job = &self->runtime.plan->job;
     int64_t period = weir_floor_div(batch->closed_at, job->checkpoint_interval);
-    uint64_t bound = CHECKPOINT_BATCHES * (uint64_t)job->batch_size;
+    uint64_t bound = (uint64_t)job->batch_size / 4 + 1;
     bool due = period != self->checkpoint_period || self->unsaved_bytes >= bound;
     bool overdue = batch->is_last || self->unsaved_bytes >= 2 * bound;
     if (!weir_finisher_owes_checkpoint(self) ||

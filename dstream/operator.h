@@ -34,13 +34,13 @@ weir_status weir_emit(const weir_call *call, const weir_rows *rows, weir_error *
 /* The same for one of several outputs. All have the same schema. */
 weir_status weir_emit_to(const weir_call *call, size_t port, const weir_rows *rows,
                          weir_error *err);
-bool weir_port_is_taken(const weir_call *call, size_t port);
 /* Counts an input row as late and keeps its record as a dead letter. */
 void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause);
 
 /* What the ordered half is opened with. All of it outlives the run. */
 typedef struct {
     const char *name;
+    const struct weir_part *part;
     const weir_env *env;
     weir_pool *pool;
     weir_store *store;

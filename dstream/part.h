@@ -13,7 +13,8 @@ typedef struct {
     /* Rows come window by window, in order, each timed at its window's last microsecond.
      * Otherwise the unit of a result is the batch. */
     bool windowed;
-    bool by_event_time; /* rows are timed by a column of their source, not by their batch */
+    bool sums_up_batches; /* rows are worked out from a whole batch, so depend on its cuts */
+    bool by_event_time;   /* rows are timed by a column of their source, not by their batch */
     /* How far past its record's time a row can still be in an open window, in microseconds. */
     int64_t horizon;
 } weir_stream;

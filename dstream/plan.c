@@ -31,6 +31,14 @@ weir_part *weir_plan_find(const weir_plan *plan, const char *name)
     return NULL;
 }
 
+bool weir_port_is_taken(const weir_part *part, size_t port)
+{
+    for (size_t i = 0; i < part->consumer_count; i++)
+        if (part->consumers[i]->port == port)
+            return true;
+    return false;
+}
+
 static void list_part(weir_arena *arena, weir_part ***list, size_t *count, weir_part *part)
 {
     *list = weir_arena_grow(arena, *list, *count, sizeof(weir_part *));

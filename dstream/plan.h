@@ -81,5 +81,7 @@ weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, we
 
 /* NULL if there is none. */
 weir_part *weir_plan_find(const weir_plan *plan, const char *name);
+/* Whether anything takes one of a step's outputs. */
+bool weir_port_is_taken(const weir_part *part, size_t port);
 /* "source", "step" or "sink". */
 const char *weir_role_name(weir_role role);

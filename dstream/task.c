@@ -77,7 +77,10 @@ static weir_status apply(weir_task *task, const weir_part *part, const weir_rows
     weir_call call = weir_task_call(task, part);
     task->counters[part->index].rows_in += rows->count;
     void *scratch = weir_workspace_scratch(task->workspace, part);
+    size_t partial_size = call.partial->size;
     weir_status status = type->apply(part->plan, scratch, rows, &call, err);
+    if (type->signature)
+        task->state_bytes += call.partial->size - partial_size;
     if (status == WEIR_OK && task->runs && call.partial->size) {
         status = type->absorb(task->runs[part->index], weir_buffer_bytes(call.partial), &call, err);
         call.partial->size = 0;
@@ -107,14 +110,6 @@ weir_status weir_emit_to(const weir_call *call, size_t port, const weir_rows *ro
 weir_status weir_emit(const weir_call *call, const weir_rows *rows, weir_error *err)
 {
     return weir_emit_to(call, 0, rows, err);
-}
-
-bool weir_port_is_taken(const weir_call *call, size_t port)
-{
-    for (size_t i = 0; i < call->part->consumer_count; i++)
-        if (call->part->consumers[i]->port == port)
-            return true;
-    return false;
 }
 
 static void keep_record(weir_task *task, const weir_part *part, size_t record, const char *cause)

@@ -26,8 +26,9 @@ typedef struct weir_task {
     weir_buffer *partials;   /* by part */
     weir_buffer dead_letters;
     size_t dead_letter_count;
-    size_t *last_late; /* by part: the record plus 1, so that one with many rows is kept once */
-    bool blamed;       /* an error names the part that failed, not those that fed it */
+    size_t state_bytes; /* of the partials that are for steps with state */
+    size_t *last_late;  /* by part: the record plus 1, so that one with many rows is kept once */
+    bool blamed;        /* an error names the part that failed, not those that fed it */
 } weir_task;
 
 void weir_workspace_init(weir_workspace *workspace, const weir_plan *plan);

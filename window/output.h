@@ -1,0 +1,22 @@
+/* The rows of one of a window's views, on their way out in pieces of a bounded size. */
+#pragma once
+
+#include "dstream/outbox.h"
+#include "window/ranking.h"
+
+typedef struct {
+    const weir_window_plan *plan;
+    const weir_ranking **shards; /* to be set */
+    weir_rank_reader reader;
+    weir_outbox outbox;
+    /* While a window is being written. */
+    int64_t window_end;
+    const weir_call *call;
+} weir_window_output;
+
+void weir_window_output_init(weir_window_output *output, const weir_window_plan *plan, size_t port);
+void weir_window_output_release(weir_window_output *output);
+
+/* Adds the rows that the totals now give. Some stay in the outbox until it is flushed. */
+weir_status weir_window_output_write(weir_window_output *output, int64_t window_end,
+                                     const weir_call *call, weir_error *err);

@@ -1,0 +1,157 @@
+#include "window/plan.h"
+
+#include "core/units.h"
+#include "dstream/plan.h"
+
+const weir_option weir_window_options[] = {
+    {.name = "length",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_window_plan, length),
+     .required = true,
+     .min = WEIR_MILLISECOND,
+     .max = WEIR_MAX_SPAN,
+     .help = "How much of the stream each window covers."},
+    {.name = "slide",
+     .type = WEIR_OPT_DURATION,
+     .offset = offsetof(weir_window_plan, slide),
+     .preset_help = "the length: tumbling windows",
+     .min = WEIR_MILLISECOND,
+     .max = WEIR_MAX_SPAN,
+     .help = "How far apart windows start."},
+    {.name = "by",
+     .type = WEIR_OPT_TEXT_LIST,
+     .offset = offsetof(weir_window_plan, by),
+     .preset_help = "none: one row a window",
+     .help = "The key columns. A nested one comes out under its own name."},
+    {.name = "aggregate",
+     .type = WEIR_OPT_TEXT_MAP,
+     .offset = offsetof(weir_window_plan, aggregate),
+     .required = true,
+     .help = "Output columns, each `count(*)` or count, sum, avg, min or max of a column."},
+    {.name = "shards",
+     .type = WEIR_OPT_INTEGER,
+     .offset = offsetof(weir_window_plan, shards),
+     .preset = "16",
+     .min = 1,
+     .max = WEIR_MAX_SHARDS,
+     .help = "The parts that the keys are split into, and so the most threads that a slide uses."},
+    {0},
+};
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+static weir_status check_whole_batches(const weir_binding *binding, const char *option,
+                                       int64_t span, weir_error *err)
+{
+    int64_t batch_interval = binding->job->job.batch_interval;
+    if (span % batch_interval == 0)
+        return WEIR_OK;
+    weir_buffer interval = {0};
+    weir_format_duration(batch_interval, &interval);
+    weir_binding_fail(
+        binding, option, err,
+        "without an `event_time` on the source, windows are made of whole batches, so "
+        "this must be a multiple of batch_interval, %s",
+        weir_buffer_text(&interval));
+    weir_buffer_release(&interval);
+    return WEIR_ERR_CONFIG;
+}
+
+static weir_status bind_times(weir_window_plan *plan, weir_binding *binding, weir_error *err)
+{
+    const weir_stream *input = &binding->input;
+    if (!plan->slide)
+        plan->slide = plan->length;
+    plan->pane_width = greatest_common_divisor(plan->length, plan->slide);
+    if (!input->by_event_time) {
+        WEIR_TRY(check_whole_batches(binding, "length", plan->length, err));
+        WEIR_TRY(check_whole_batches(binding, "slide", plan->slide, err));
+    } else if (input->sums_up_batches) {
+        return weir_binding_fail(binding, "from", err,
+                                 "'%s' works on whole batches, so windows by event time over it "
+                                 "would depend on where batches were cut; put a window before it",
+                                 binding->producer->name);
+    }
+    binding->output.windowed = true;
+    binding->output.horizon += plan->length;
+    if (binding->output.horizon > 10 * WEIR_MAX_SPAN)
+        return weir_binding_fail(binding, "length", err,
+                                 "windows of windows may span 1,000 years at most");
+    return WEIR_OK;
+}
+
+static weir_status bind_keys(weir_window_plan *plan, weir_binding *binding, weir_error *err)
+{
+    weir_arena *arena = binding->arena;
+    plan->keys = weir_arena_alloc(arena, plan->by.count, sizeof(weir_field *));
+    for (size_t i = 0; i < plan->by.count; i++) {
+        weir_field *key;
+        WEIR_TRY(weir_binding_column(binding, "by", plan->by.items[i], &key, err));
+        weir_field_use(key);
+        plan->keys[i] = key;
+        /* `user.id` comes out as `id`, unless that name is taken. */
+        bool is_taken = weir_field_child(binding->output.schema, key->name) ||
+                        weir_node_get(plan->aggregate, key->name);
+        const char *name = is_taken ? plan->by.items[i] : key->name;
+        WEIR_TRY(weir_binding_add_column(binding, "by", weir_field_derive(arena, name, key), err));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_window_bind(void *untyped, weir_binding *binding, weir_error *err)
+{
+    weir_window_plan *plan = untyped;
+    weir_arena *arena = binding->arena;
+    WEIR_TRY(bind_times(plan, binding, err));
+    weir_field *schema = weir_field_new(arena, binding->name, WEIR_STRUCT);
+    weir_field_add(arena, schema, weir_field_new(arena, "window_start", WEIR_TIMESTAMP));
+    weir_field_add(arena, schema, weir_field_new(arena, "window_end", WEIR_TIMESTAMP));
+    plan->schema = binding->output.schema = schema;
+    WEIR_TRY(bind_keys(plan, binding, err));
+    weir_window_add_view(plan, (weir_view){.limit = SIZE_MAX}, arena);
+    return weir_aggregates_bind(&plan->aggregates, plan->aggregate, binding, err);
+}
+
+size_t weir_window_add_view(weir_window_plan *plan, weir_view view, weir_arena *arena)
+{
+    plan->views = weir_arena_grow(arena, plan->views, plan->view_count, sizeof view);
+    plan->views[plan->view_count] = view;
+    return plan->view_count++;
+}
+
+static void list_columns(const weir_aggregate_group *group, const char *heading, weir_buffer *out)
+{
+    for (size_t i = 0; i < group->count; i++)
+        weir_buffer_printf(out, "%s%s", i ? ", " : heading, group->items[i]->output->name);
+}
+
+void weir_window_explain(const void *untyped, weir_buffer *out)
+{
+    const weir_window_plan *plan = untyped;
+    weir_buffer_append_text(out, "panes of ");
+    weir_format_duration(plan->pane_width, out);
+    if (!weir_windows_overlap(plan))
+        return;
+    weir_buffer_append_text(out, "; a slide adds new panes and inverts old ones");
+    list_columns(&plan->aggregates.recombined, ", but recombines ", out);
+}
+
+void weir_window_signature(const void *untyped, weir_buffer *out)
+{
+    const weir_window_plan *plan = untyped;
+    weir_buffer_append_text(out, "length=");
+    weir_format_duration(plan->length, out);
+    weir_buffer_append_text(out, "\nslide=");
+    weir_format_duration(plan->slide, out);
+    weir_buffer_append_text(out, "\nby=[");
+    for (size_t i = 0; i < plan->by.count; i++) {
+        weir_buffer_append_text(out, i ? ", " : "");
+        weir_field_describe(plan->keys[i], out);
+    }
+    weir_buffer_append_text(out, "]\naggregate=");
+    weir_aggregates_describe(&plan->aggregates, out);
+    weir_buffer_printf(out, "\nshards=%d\n", (int)plan->shards);
+}

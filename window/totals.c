@@ -1,0 +1,151 @@
+#include "window/totals.h"
+
+#include "window/pane_queue.h"
+
+/* Entries whose cache misses overlap. */
+enum {
+    LOOKAHEAD = 32
+};
+
+typedef struct {
+    size_t count;
+    weir_bytes keys[LOOKAHEAD];
+    uint32_t hashes[LOOKAHEAD];
+} entry_group;
+
+void weir_totals_init(weir_totals *totals, const weir_window_plan *plan,
+                      const weir_view *const *views, size_t view_count, uint64_t hash_seed)
+{
+    const weir_aggregates *aggregates = &plan->aggregates;
+    *totals =
+        (weir_totals){.plan = plan,
+                      .hash_seed = hash_seed,
+                      .has_queues = aggregates->recombined.count && weir_windows_overlap(plan),
+                      .rankings = weir_alloc(view_count, sizeof *totals->rankings),
+                      .ranking_count = view_count,
+                      .incoming = weir_alloc(LOOKAHEAD, aggregates->partial_size)};
+    size_t size = aggregates->partial_size + (totals->has_queues ? sizeof(weir_pane_queue *) : 0);
+    for (size_t i = 0; i < view_count; i++, size += sizeof(weir_rank_link))
+        weir_ranking_init(&totals->rankings[i], plan, views[i], &totals->keys, size, hash_seed);
+    weir_key_table_init(&totals->keys, size, false);
+}
+
+static weir_pane_queue **queue_of(const weir_totals *totals, uint8_t *total)
+{
+    return (void *)(total + totals->plan->aggregates.partial_size);
+}
+
+static void release_value(const weir_totals *totals, uint8_t *total)
+{
+    const weir_aggregates *aggregates = &totals->plan->aggregates;
+    if (totals->has_queues)
+        weir_pane_queue_free(*queue_of(totals, total), &aggregates->recombined);
+    weir_states_clear(&aggregates->all, total + aggregates->all.offset);
+}
+
+void weir_totals_clear(weir_totals *totals)
+{
+    weir_key_table *keys = &totals->keys;
+    for (uint32_t slot = 0; totals->plan->aggregates.all.count && slot < keys->slot_count; slot++)
+        if (weir_key_table_holds(keys, slot))
+            release_value(totals, weir_key_table_value(keys, slot));
+    for (size_t i = 0; i < totals->ranking_count; i++)
+        weir_ranking_clear(&totals->rankings[i]);
+    weir_key_table_clear(keys);
+}
+
+void weir_totals_release(weir_totals *totals)
+{
+    weir_totals_clear(totals);
+    for (size_t i = 0; i < totals->ranking_count; i++)
+        weir_ranking_release(&totals->rankings[i]);
+    weir_key_table_release(&totals->keys);
+    free(totals->rankings);
+    free(totals->incoming);
+}
+
+static uint8_t *incoming(const weir_totals *totals, size_t index)
+{
+    return totals->incoming + index * totals->plan->aggregates.partial_size;
+}
+
+static void read_ahead(weir_totals *totals, weir_bytes *entries, entry_group *group)
+{
+    size_t count = 0;
+    for (; count < LOOKAHEAD && entries->size; count++) {
+        group->keys[count] =
+            weir_take_entry(entries, &totals->plan->aggregates, incoming(totals, count));
+        group->hashes[count] = (uint32_t)weir_hash(group->keys[count], totals->hash_seed);
+        weir_key_table_prefetch_index(&totals->keys, group->hashes[count]);
+    }
+    for (size_t i = 0; i < count; i++)
+        weir_key_table_prefetch_entry(&totals->keys, group->hashes[i]);
+    group->count = count;
+}
+
+static void rerank(weir_totals *totals, uint32_t slot)
+{
+    for (size_t i = 0; i < totals->ranking_count; i++)
+        weir_ranking_update(&totals->rankings[i], slot);
+}
+
+static void add_entry(weir_totals *totals, uint32_t slot, int64_t pane, uint8_t *partial)
+{
+    const weir_aggregate_group *all = &totals->plan->aggregates.all;
+    const weir_aggregate_group *recombined = &totals->plan->aggregates.recombined;
+    uint8_t *total = weir_key_table_value(&totals->keys, slot);
+    *weir_partial_rows(total) += *weir_partial_rows(partial);
+    if (all->count)
+        weir_states_merge(all, total + all->offset, partial + all->offset);
+    if (totals->has_queues)
+        *queue_of(totals, total) = weir_pane_queue_add(*queue_of(totals, total), recombined, pane,
+                                                       partial + recombined->offset);
+    rerank(totals, slot);
+}
+
+static void subtract_entry(weir_totals *totals, uint32_t slot, int64_t pane, uint8_t *partial)
+{
+    const weir_aggregate_group *invertible = &totals->plan->aggregates.invertible;
+    const weir_aggregate_group *recombined = &totals->plan->aggregates.recombined;
+    uint8_t *total = weir_key_table_value(&totals->keys, slot);
+    int64_t rows = *weir_partial_rows(total) -= *weir_partial_rows(partial);
+    assert(rows >= 0);
+    if (rows == 0) {
+        for (size_t i = 0; i < totals->ranking_count; i++)
+            weir_ranking_remove(&totals->rankings[i], slot);
+        release_value(totals, total);
+        weir_key_table_remove(&totals->keys, slot);
+        return;
+    }
+    if (invertible->count)
+        weir_states_invert(invertible, total + invertible->offset, partial + invertible->offset);
+    if (totals->has_queues)
+        weir_pane_queue_drop(*queue_of(totals, total), recombined, pane + 1,
+                             total + recombined->offset);
+    rerank(totals, slot);
+}
+
+static inline void apply_run(weir_totals *totals, weir_run run, bool adds)
+{
+    entry_group group;
+    while (run.entries.size) {
+        read_ahead(totals, &run.entries, &group);
+        for (size_t i = 0; i < group.count; i++) {
+            uint32_t slot = weir_key_table_add(&totals->keys, group.keys[i], group.hashes[i]);
+            if (adds)
+                add_entry(totals, slot, run.pane, incoming(totals, i));
+            else
+                subtract_entry(totals, slot, run.pane, incoming(totals, i));
+        }
+    }
+}
+
+void weir_totals_add(weir_totals *totals, weir_run run)
+{
+    apply_run(totals, run, true);
+}
+
+void weir_totals_subtract(weir_totals *totals, weir_run run)
+{
+    apply_run(totals, run, false);
+}

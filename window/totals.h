@@ -1,0 +1,28 @@
+/* One shard's running totals: each key of the current window, with its aggregates and ranks. They
+ * are never stored, since the panes give them back. */
+#pragma once
+
+#include "window/ranking.h"
+#include "window/run.h"
+
+typedef struct {
+    const weir_window_plan *plan;
+    uint64_t hash_seed;
+    /* A partial; then a weir_pane_queue *, if there are queues; then a weir_rank_link per view. */
+    weir_key_table keys;
+    bool has_queues;
+    weir_ranking *rankings;
+    size_t ranking_count;
+    uint8_t *incoming; /* partials */
+} weir_totals;
+
+/* The totals must stay where they are. */
+void weir_totals_init(weir_totals *totals, const weir_window_plan *plan,
+                      const weir_view *const *views, size_t view_count, uint64_t hash_seed);
+void weir_totals_release(weir_totals *totals);
+void weir_totals_clear(weir_totals *totals);
+
+void weir_totals_add(weir_totals *totals, weir_run run);
+/* Takes back a run that was added. Every run of its pane, and of earlier ones, must follow before
+ * the totals are read. */
+void weir_totals_subtract(weir_totals *totals, weir_run run);

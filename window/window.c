@@ -1,0 +1,283 @@
+/* The `window` step. Its shards move through the windows in step: panes enter, the window is
+ * written, and the panes that the next window lacks expire. */
+#include "dstream/plan.h"
+#include "window/output.h"
+#include "window/panes.h"
+#include "window/totals.h"
+
+/* Less work than this, in bytes of runs, is done sooner than other threads are woken for it. */
+enum {
+    WORTH_SHARING = 16 << 10
+};
+
+typedef struct {
+    weir_panes panes;
+    weir_totals totals;
+    size_t work; /* bytes of runs, in the current phase */
+    weir_status status;
+    weir_error error;
+} window_shard;
+
+typedef struct window_run window_run;
+
+/* Something that every shard does. */
+typedef struct {
+    bool (*is_needed)(const window_run *run, const window_shard *shard);
+    weir_status (*work)(const window_run *run, window_shard *shard, weir_error *err);
+    size_t last_work; /* the best guess at the next */
+} shard_phase;
+
+struct window_run {
+    const weir_window_plan *plan;
+    const weir_operator_context *context;
+    window_shard *shards;
+    size_t shard_count;
+    weir_buffer outputs; /* weir_window_output */
+    int64_t window;      /* the first that is still open */
+
+    shard_phase settling, entering, expiring;
+    const shard_phase *phase;
+    int64_t end_pane;
+    window_shard **busy;
+};
+
+static void add_run(void *context, weir_run run)
+{
+    window_shard *shard = context;
+    shard->work += run.entries.size;
+    weir_totals_add(&shard->totals, run);
+}
+
+static void subtract_run(void *context, weir_run run)
+{
+    window_shard *shard = context;
+    shard->work += run.entries.size;
+    weir_totals_subtract(&shard->totals, run);
+}
+
+static bool has_arrivals(const window_run *run, const window_shard *shard)
+{
+    (void)run;
+    return shard->panes.arrived.size > 0;
+}
+
+static weir_status settle(const window_run *run, window_shard *shard, weir_error *err)
+{
+    (void)run;
+    shard->work = shard->panes.arrived.size;
+    return weir_panes_settle(&shard->panes, err);
+}
+
+static bool has_entering(const window_run *run, const window_shard *shard)
+{
+    return weir_pane_heap_first(&shard->panes.entering) < run->end_pane;
+}
+
+static weir_status enter(const window_run *run, window_shard *shard, weir_error *err)
+{
+    return weir_panes_enter(&shard->panes, run->end_pane, add_run, shard, err);
+}
+
+static bool has_expiring(const window_run *run, const window_shard *shard)
+{
+    return weir_pane_heap_first(&shard->panes.expiring) < run->end_pane;
+}
+
+static weir_status expire(const window_run *run, window_shard *shard, weir_error *err)
+{
+    if (weir_windows_overlap(run->plan))
+        return weir_panes_expire(&shard->panes, run->end_pane, subtract_run, shard, err);
+    weir_totals_clear(&shard->totals);
+    return weir_panes_expire(&shard->panes, run->end_pane, NULL, NULL, err);
+}
+
+static void work_on_shard(void *context, size_t index)
+{
+    const window_run *run = context;
+    window_shard *shard = run->busy[index];
+    shard->work = 0;
+    shard->status = run->phase->work(run, shard, &shard->error);
+}
+
+static weir_status run_phase(window_run *run, shard_phase *phase, int64_t end_pane, weir_error *err)
+{
+    run->phase = phase;
+    run->end_pane = end_pane;
+    size_t count = 0;
+    for (size_t i = 0; i < run->shard_count; i++)
+        if (phase->is_needed(run, &run->shards[i]))
+            run->busy[count++] = &run->shards[i];
+    if (count > 1 && phase->last_work >= WORTH_SHARING)
+        weir_pool_for_each(run->context->pool, count, work_on_shard, run);
+    else
+        for (size_t i = 0; i < count; i++)
+            work_on_shard(run, i);
+
+    phase->last_work = 0;
+    for (size_t i = 0; i < count; i++) {
+        phase->last_work += run->busy[i]->work;
+        if (run->busy[i]->status != WEIR_OK) {
+            *err = run->busy[i]->error;
+            return run->busy[i]->status;
+        }
+    }
+    return WEIR_OK;
+}
+
+/* The first open window that has rows, or `limit` if that comes first. */
+static int64_t next_window(const window_run *run, int64_t limit)
+{
+    int64_t pane = INT64_MAX;
+    for (size_t i = 0; i < run->shard_count; i++) {
+        if (run->shards[i].totals.keys.count)
+            return run->window;
+        pane = WEIR_MIN(pane, weir_pane_heap_first(&run->shards[i].panes.entering));
+    }
+    if (pane == INT64_MAX)
+        return limit;
+    int64_t first = weir_first_window_after(run->plan, pane * run->plan->pane_width);
+    return WEIR_MIN(WEIR_MAX(first, run->window), limit);
+}
+
+static weir_status close_window(window_run *run, const weir_call *call, weir_error *err)
+{
+    const weir_window_plan *plan = run->plan;
+    WEIR_TRY(run_phase(run, &run->entering, weir_window_end_pane(plan, run->window), err));
+    WEIR_FOR_EACH (weir_window_output, output, &run->outputs)
+        WEIR_TRY(weir_window_output_write(output, weir_window_end(plan, run->window), call, err));
+    run->window++;
+    return run_phase(run, &run->expiring, weir_window_first_pane(plan, run->window), err);
+}
+
+static weir_status window_advance(void *untyped, weir_progress *progress, const weir_call *call,
+                                  weir_error *err)
+{
+    window_run *run = untyped;
+    WEIR_TRY(run_phase(run, &run->settling, 0, err));
+    int64_t first_open = weir_first_window_after(run->plan, progress->watermark);
+    while ((run->window = next_window(run, first_open)) < first_open)
+        WEIR_TRY(close_window(run, call, err));
+    WEIR_FOR_EACH (weir_window_output, output, &run->outputs)
+        WEIR_TRY(weir_outbox_flush(&output->outbox, call, err));
+    if (progress->watermark != WEIR_NO_TIME)
+        progress->window_end = weir_window_end(run->plan, first_open - 1);
+    return WEIR_OK;
+}
+
+static weir_status window_absorb(void *untyped, weir_bytes partial, const weir_call *call,
+                                 weir_error *err)
+{
+    (void)call, (void)err;
+    window_run *run = untyped;
+    while (partial.size) {
+        window_shard *shard = &run->shards[*weir_take(&partial, 1)];
+        weir_panes_add(&shard->panes, weir_take_run(&partial));
+    }
+    return WEIR_OK;
+}
+
+static weir_status window_save(void *untyped, weir_changes *changes, weir_error *err)
+{
+    (void)err;
+    window_run *run = untyped;
+    for (size_t i = 0; i < run->shard_count; i++)
+        weir_panes_save(&run->shards[i].panes, changes);
+    return WEIR_OK;
+}
+
+/* Only the views that something takes are kept up. */
+static void open_views(window_run *run)
+{
+    const weir_window_plan *plan = run->plan;
+    const weir_view **views = weir_alloc(plan->view_count, sizeof(weir_view *));
+    size_t count = 0;
+    for (size_t port = 0; port < plan->view_count; port++) {
+        if (!weir_port_is_taken(run->context->part, port))
+            continue;
+        views[count++] = &plan->views[port];
+        weir_window_output_init(WEIR_PUSH(&run->outputs, weir_window_output), plan, port);
+    }
+    for (size_t i = 0; i < run->shard_count; i++) {
+        weir_totals *totals = &run->shards[i].totals;
+        weir_totals_init(totals, plan, views, count, run->context->hash_seed);
+        for (size_t view = 0; view < count; view++)
+            WEIR_ITEMS(&run->outputs, weir_window_output)[view].shards[i] = &totals->rankings[view];
+    }
+    free(views);
+}
+
+static weir_status window_open(const void *untyped, const weir_operator_context *context,
+                               void **opened, weir_error *err)
+{
+    const weir_window_plan *plan = untyped;
+    size_t shard_count = (size_t)plan->shards;
+    window_run *run = *opened = weir_alloc(1, sizeof *run);
+    *run = (window_run){.plan = plan,
+                        .context = context,
+                        .shards = weir_alloc(shard_count, sizeof *run->shards),
+                        .shard_count = shard_count,
+                        .window = weir_first_window_after(plan, context->watermark),
+                        .settling = {has_arrivals, settle, WORTH_SHARING},
+                        .entering = {has_entering, enter, WORTH_SHARING},
+                        .expiring = {has_expiring, expire, WORTH_SHARING},
+                        .busy = weir_alloc(shard_count, sizeof(window_shard *))};
+    open_views(run);
+    for (size_t i = 0; i < shard_count; i++)
+        WEIR_TRY(weir_panes_open(&run->shards[i].panes, plan, context, (uint8_t)i,
+                                 weir_window_first_pane(plan, run->window), err));
+    /* The totals as the last closed window left them. */
+    return run_phase(run, &run->entering, weir_window_end_pane(plan, run->window - 1), err);
+}
+
+static void window_close(void *untyped)
+{
+    window_run *run = untyped;
+    for (size_t i = 0; i < run->shard_count; i++) {
+        weir_panes_close(&run->shards[i].panes);
+        weir_totals_release(&run->shards[i].totals);
+    }
+    WEIR_FOR_EACH (weir_window_output, output, &run->outputs)
+        weir_window_output_release(output);
+    weir_buffer_release(&run->outputs);
+    free(run->busy);
+    free(run->shards);
+    free(run);
+}
+
+static void *window_scratch_new(const void *plan)
+{
+    return weir_combiner_new(plan);
+}
+
+static void window_scratch_free(void *scratch)
+{
+    weir_combiner_free(scratch);
+}
+
+static weir_status window_apply(const void *plan, void *scratch, const weir_rows *rows,
+                                const weir_call *call, weir_error *err)
+{
+    (void)plan, (void)err;
+    weir_combine_rows(scratch, rows, call);
+    return WEIR_OK;
+}
+
+const weir_operator_type weir_step_window = {
+    .part = {.name = "window",
+             .help = "Aggregates by key over sliding or tumbling windows. Each window gives a row "
+                     "per key when it closes: `window_start`, `window_end`, the keys, then the "
+                     "aggregates.",
+             .options = weir_window_options,
+             .plan_size = sizeof(weir_window_plan),
+             .bind = weir_window_bind,
+             .explain = weir_window_explain},
+    .scratch_new = window_scratch_new,
+    .scratch_free = window_scratch_free,
+    .apply = window_apply,
+    .open = window_open,
+    .absorb = window_absorb,
+    .advance = window_advance,
+    .save = window_save,
+    .close = window_close,
+    .signature = weir_window_signature,
+};
