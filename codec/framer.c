@@ -1,0 +1,200 @@
+#include "codec/framer_scan.h"
+
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+
+void weir_framer_start(weir_framer *framer, bool json, const weir_frame_place *place)
+{
+    *framer = (weir_framer){.resume = *place, .here = *place, .json = json};
+}
+
+void weir_framer_begin(weir_framer *framer, weir_framer_phase phase)
+{
+    weir_frame_place *here = &framer->here;
+    framer->record = (weir_framer_record){.start = here->offset,
+                                          .end = here->offset,
+                                          .line = here->newlines + 1,
+                                          .indent = here->indent,
+                                          .leads_line = !here->mid_line};
+    framer->phase = phase;
+    here->mid_line = true;
+}
+
+bool weir_framer_pass_bom(weir_framer *framer, const weir_frame_window *window)
+{
+    static const uint8_t bom[] = {0xef, 0xbb, 0xbf};
+    size_t size = (size_t)WEIR_MIN(window->end - framer->here.offset, (int64_t)sizeof bom);
+    if (memcmp(weir_frame_window_at(window, framer->here.offset), bom, size) != 0)
+        return true;
+    if (size < sizeof bom)
+        return window->final;
+    framer->here.offset += (int64_t)sizeof bom;
+    return true;
+}
+
+/* False if no `}` is followed by a `{` or a blank, leaving the last vector's worth unchecked. */
+static bool may_have_seam(const uint8_t *line, size_t size)
+{
+    if (size <= sizeof(byte_vector))
+        return true;
+    size_t last = size - 1 - sizeof(byte_vector);
+    byte_vector seams = {0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < last; i += sizeof seams) {
+        byte_vector bytes, next;
+        memcpy(&bytes, line + i, sizeof bytes);
+        memcpy(&next, line + i + 1, sizeof next);
+        seams |= (byte_vector)((bytes == '}') & ((next == '{') | (next <= ' ')));
+    }
+    uint64_t halves[2];
+    memcpy(halves, &seams, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+/* Whether the line, which ends with `}`, has a `}` and a `{` with only blanks between. */
+static bool has_seam(const uint8_t *line, size_t size)
+{
+    const uint8_t *last = line + size - 1;
+    const uint8_t *next = may_have_seam(line, size) ? line : last - sizeof(byte_vector);
+    while ((next = memchr(next, '}', (size_t)(last - next)))) {
+        do
+            next++;
+        while (weir_is_blank(*next));
+        if (*next == '{')
+            return true;
+    }
+    return false;
+}
+
+/* The short way for JSON Lines. After a record that was a line, a line in braces with no seam is
+ * one record, valid or not: a scan of its strings and brackets could find nothing else. */
+static bool take_json_line(weir_framer *framer, const weir_frame_window *window, weir_frame *frame)
+{
+    weir_frame_place *here = &framer->here;
+    const uint8_t *line = weir_frame_window_at(window, here->offset);
+    size_t available = (size_t)WEIR_MIN(window->end - here->offset, WEIR_MAX_RECORD_SIZE);
+    if (!available || *line != '{')
+        return false;
+    const uint8_t *newline = memchr(line, '\n', available);
+    if (!newline)
+        return false;
+    size_t size = (size_t)(newline - line) - (newline[-1] == '\r');
+    if (line[size - 1] != '}' || has_seam(line, size))
+        return false;
+    *frame =
+        (weir_frame){.offset = here->offset, .size = (int64_t)size, .line = here->newlines + 1};
+    here->offset += newline - line;
+    weir_frame_pass_newline(here);
+    return true;
+}
+
+static weir_scan begin_text_line(weir_framer *framer, const weir_frame_window *window)
+{
+    if (framer->here.offset == window->end)
+        return WEIR_SCAN_STARVED;
+    if (!framer->here.started && !weir_framer_pass_bom(framer, window))
+        return WEIR_SCAN_STARVED;
+    framer->here.started = true;
+    if (framer->here.offset < window->end)
+        weir_framer_begin(framer, WEIR_FRAMER_LINE);
+    return WEIR_SCAN_GOES_ON;
+}
+
+static weir_scan scan_line(weir_framer *framer, const weir_frame_window *window)
+{
+    weir_frame_place *here = &framer->here;
+    const uint8_t *from = weir_frame_window_at(window, here->offset);
+    const uint8_t *newline = memchr(from, '\n', (size_t)(window->end - here->offset));
+    int64_t size = newline ? newline - from : window->end - here->offset;
+    int64_t kept = size;
+    if (framer->json)
+        while (kept && weir_is_blank(from[kept - 1]))
+            kept--;
+    else if (size)
+        kept -= from[size - 1] == '\r';
+    if (framer->json ? kept : size)
+        framer->record.end = here->offset + kept;
+    here->offset += size;
+    if (!newline)
+        return WEIR_SCAN_STARVED;
+    weir_frame_pass_newline(here);
+    return WEIR_SCAN_FOUND;
+}
+
+static weir_scan scan(weir_framer *framer, const weir_frame_window *window)
+{
+    if (framer->phase == WEIR_FRAMER_LINE)
+        return scan_line(framer, window);
+    return framer->json ? weir_framer_scan_json(framer, window) : begin_text_line(framer, window);
+}
+
+static bool scan_record(weir_framer *framer, const weir_frame_window *window)
+{
+    weir_scan outcome = WEIR_SCAN_GOES_ON;
+    while (outcome == WEIR_SCAN_GOES_ON)
+        outcome = scan(framer, window);
+    if (outcome == WEIR_SCAN_FOUND)
+        return true;
+    if (framer->phase == WEIR_FRAMER_BETWEEN)
+        return false;
+    if (framer->record.on_trial && (window->final || weir_framer_spans_too_much(framer)))
+        return weir_framer_fail_trial(framer) == WEIR_SCAN_FOUND;
+    return window->final;
+}
+
+bool weir_framer_next(weir_framer *framer, const weir_frame_window *window, weir_frame *frame)
+{
+    weir_frame_place *here = &framer->here;
+    bool expects_json_line =
+        framer->json && here->by_lines && !here->mid_line && framer->phase == WEIR_FRAMER_BETWEEN;
+    if (!expects_json_line || !take_json_line(framer, window, frame)) {
+        if (!scan_record(framer, window))
+            return false;
+        const weir_framer_record *record = &framer->record;
+        int64_t size = record->end - record->start;
+        *frame = (weir_frame){.offset = record->start,
+                              .size = size,
+                              .line = record->line,
+                              .too_large = size > WEIR_MAX_RECORD_SIZE ||
+                                           weir_framer_spans_too_much(framer)};
+        if (record->multi_line)
+            here->by_lines = false;
+        else if (record->leads_line && !here->mid_line && !here->in_array)
+            here->by_lines = true;
+        framer->phase = WEIR_FRAMER_BETWEEN;
+    }
+    framer->resume = *here;
+    return true;
+}
+
+int64_t weir_framer_needed(const weir_framer *framer)
+{
+    return framer->phase == WEIR_FRAMER_BETWEEN || weir_framer_spans_too_much(framer)
+               ? framer->here.offset
+               : framer->record.start;
+}
+
+int64_t weir_framer_unfinished(const weir_framer *framer)
+{
+    return framer->phase == WEIR_FRAMER_BETWEEN ? -1 : framer->record.start;
+}
+
+static bool is_wide_text(weir_bytes start)
+{
+    const uint8_t *b = start.data;
+    if (start.size >= 2 && ((b[0] == 0xff && b[1] == 0xfe) || (b[0] == 0xfe && b[1] == 0xff)))
+        return true;
+    if (start.size < 4)
+        return false;
+    bool little_endian = b[0] && !b[1] && !b[3];
+    bool big_endian = !b[0] && b[3] && (b[1] ? !b[2] : !b[2] || b[2] == 0xfe);
+    return little_endian || big_endian;
+}
+
+weir_status weir_refuse_wide_text(weir_bytes start, weir_error *err)
+{
+    if (!is_wide_text(start))
+        return WEIR_OK;
+    return weir_fail(err, WEIR_ERR_DATA,
+                     "the text is UTF-16 or UTF-32, and weir reads UTF-8; convert it first, as "
+                     "with `iconv -f UTF-16 -t UTF-8`");
+}

@@ -1,0 +1,161 @@
+#include "ingest/file/source.h"
+
+#include "dstream/plan.h"
+#include "ingest/file/method.h"
+
+#include <sys/stat.h>
+
+static const weir_option options[] = {
+    {.name = "path",
+     .type = WEIR_OPT_PATH,
+     .offset = offsetof(weir_file_plan, path),
+     .required = true,
+     .help = "A file, a folder, a glob or a named pipe, relative to the pipeline file; `-` is "
+             "standard input. gzip and zstd are decompressed."},
+    {.type = WEIR_OPT_INCLUDE,
+     .offset = offsetof(weir_file_plan, format),
+     .table = weir_format_options},
+    {0},
+};
+
+typedef struct {
+    const weir_file_method *method;
+    void *run;
+} file_run;
+
+typedef struct {
+    const weir_decoder_type *type;
+    void *decoder;
+} file_scratch;
+
+static weir_status file_bind(void *opaque, weir_binding *binding, weir_error *err)
+{
+    weir_file_plan *plan = opaque;
+    const weir_node *written = weir_node_get(binding->settings, "path");
+    plan->base_size = strlen(plan->path) - strlen(written->text);
+    plan->pipeline_file = written->line ? written->file : "";
+    plan->state_dir = binding->job->job.state_dir ? binding->job->job.state_dir : "";
+    if (plan->format.framing)
+        return weir_binding_fail(binding, "framing", err,
+                                 "only messages are framed by a Schema Registry, not files");
+    return weir_format_bind(&plan->format, binding, err);
+}
+
+static void *file_scratch_new(const void *opaque)
+{
+    const weir_format_plan *format = &((const weir_file_plan *)opaque)->format;
+    file_scratch *scratch = weir_alloc(1, sizeof *scratch);
+    scratch->type = format->decoder;
+    scratch->decoder = format->decoder->open(format->schema, format->column_count);
+    return scratch;
+}
+
+static void file_scratch_free(void *opaque)
+{
+    file_scratch *scratch = opaque;
+    scratch->type->close(scratch->decoder);
+    free(scratch);
+}
+
+static void file_decode(const void *plan, void *opaque, const weir_block *block, weir_decoded *out)
+{
+    (void)plan;
+    const file_scratch *scratch = opaque;
+    scratch->type->decode(scratch->decoder, block->bytes.data,
+                          WEIR_ITEMS(&block->records, weir_record),
+                          WEIR_COUNT(&block->records, weir_record), out);
+}
+
+static void file_locate(const char *partition, const weir_record *record, json_t *letter)
+{
+    char *path = weir_format("%.*s", (int)weir_name_path_size(partition), partition);
+    json_t *name = json_string(path);
+    if (!name) {
+        /* A file's name need not be UTF-8. */
+        for (char *c = path; *c; c++)
+            if ((unsigned char)*c >= 0x80)
+                *c = '?';
+        name = json_string(path);
+    }
+    free(path);
+    json_object_set_new(letter, "file", name);
+    json_object_set_new(letter, "line", json_integer(record->detail));
+    json_object_set_new(letter, "offset", json_integer(record->offset));
+}
+
+static bool is_pipe(const char *path)
+{
+    struct stat info;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
+}
+
+static weir_status file_open(const void *opaque, const weir_source_context *context, void **opened,
+                             weir_error *err)
+{
+    (void)err;
+    const weir_file_plan *plan = opaque;
+    file_run *self = *opened = weir_alloc(1, sizeof *self);
+    self->method = is_pipe(plan->path) ? &weir_method_pipe : &weir_method_follow;
+    self->run = self->method->open(plan, context);
+    return WEIR_OK;
+}
+
+static weir_status file_replay(void *opaque, weir_receiver *receiver, const weir_range *ranges,
+                               size_t count, weir_error *err)
+{
+    const file_run *self = opaque;
+    for (size_t i = 0; i < count && !weir_receiver_is_stopping(receiver); i++)
+        if (ranges[i].from.offset < ranges[i].to.offset)
+            WEIR_TRY(self->method->replay(self->run, receiver, &ranges[i], err));
+    return WEIR_OK;
+}
+
+static weir_status file_start(void *opaque, weir_receiver *receiver, const weir_position *stored,
+                              size_t stored_count, size_t *receiver_count, weir_error *err)
+{
+    const file_run *self = opaque;
+    *receiver_count = 1;
+    return self->method->start(self->run, receiver, stored, stored_count, err);
+}
+
+static weir_status file_receive(void *opaque, size_t index, weir_receiver *receiver,
+                                weir_error *err)
+{
+    (void)index;
+    const file_run *self = opaque;
+    return self->method->receive(self->run, receiver, err);
+}
+
+static void file_committed(void *opaque, const char *partition, const weir_cursor *cursor)
+{
+    const file_run *self = opaque;
+    if (self->method->committed)
+        self->method->committed(self->run, partition, cursor);
+}
+
+static void file_close(void *opaque)
+{
+    file_run *self = opaque;
+    self->method->close(self->run);
+    free(self);
+}
+
+const weir_source_type weir_source_file = {
+    .part = {.name = "file",
+             .help = "Reads files as they appear and grow, or a pipe. JSON may be lines, "
+                     "pretty-printed values or one array.",
+             .options = options,
+             .plan_size = sizeof(weir_file_plan),
+             .bind = file_bind},
+    .scratch_new = file_scratch_new,
+    .scratch_free = file_scratch_free,
+    .decode = file_decode,
+    .locate = file_locate,
+    .open = file_open,
+    .replay = file_replay,
+    .start = file_start,
+    .receive = file_receive,
+    .committed = file_committed,
+    .close = file_close,
+};
