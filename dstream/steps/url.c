@@ -233,10 +233,11 @@ static const uint8_t *skip_path(const uint8_t *at, const uint8_t *end)
         return kept;
     while (at < end) {
         if (*at == '(') {
+            bool after_letter = at == kept;
             at = skip_brackets(at, end, true);
             if (!at)
                 break;
-            kept = at;
+            kept = after_letter ? at : kept;
             continue;
         }
         uint32_t code = weir_utf8_take(&at);
