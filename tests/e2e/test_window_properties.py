@@ -1,0 +1,170 @@
+"""Seeded random jobs against a brute-force recount."""
+
+import os
+import random
+
+import oracle
+import pytest
+from harness import EPOCH, seconds
+
+SEEDS = range(int(os.environ.get("WEIR_TEST_SEEDS", "40")))
+SCHEMA = {
+    "ts": "timestamp_ms",
+    "k": "string",
+    "g": "int",
+    "n": "bigint",
+    "x": "double",
+    "s": "string",
+}
+CALLS = [
+    *("count(*)", "count(n)", "sum(n)", "sum(g)", "avg(n)", "min(n)", "max(n)"),
+    *("sum(x)", "avg(x)", "min(x)", "max(x)", "min(s)", "max(s)"),
+]
+STEMS = ["", "a", "a\0", "é", "お茶", "a-shared-start-", "long enough to live outside its entry "]
+
+
+def random_records(rng, lateness):
+    """In an order in which none is more than `lateness` behind an earlier one."""
+    keys = [rng.choice(STEMS) + str(index) for index in range(rng.choice([2, 30, 400]))]
+    keys += ["", None]
+    weights = [1 / rank for rank in range(1, len(keys) + 1)]
+    pace = rng.choice([3, 30, 300])
+    newest, records = EPOCH * 1000, []
+    for key in rng.choices(keys, weights, k=rng.choice([30, 400, 1500])):
+        newest += rng.randrange(100_000) if rng.random() < 0.003 else rng.randrange(pace)
+        records.append(
+            {
+                "ts": newest - rng.randint(0, lateness),
+                "k": key,
+                "g": rng.choice([-1, 0, 7, None]),
+                "n": rng.choice([None, rng.randint(-5, 5), rng.randint(-(2**40), 2**40)]),
+                "x": rng.choice([None, rng.randint(-999, 999) / 4]),  # sums are exact in any order
+                "s": rng.choice([None, *STEMS]),
+            }
+        )
+    return records
+
+
+class RandomJob:
+    def __init__(self, rng):
+        self.rng = rng
+        self.lateness = rng.choice([0, 200, 3000])
+        self.slide = rng.choice([100, 400, 1000, 7000])
+        self.length = int(self.slide * rng.choice([0.5, 1, 1, 1.5, 2, 2.25, 5, 12]))
+        self.by = rng.choice([[], ["k"], ["k"], ["g", "k"], ["k", "x", "g"]])
+        calls = rng.sample(CALLS, rng.randint(1, 4))
+        self.aggregates = {f"a{index}": call for index, call in enumerate(calls)}
+        self.shards = rng.choice([1, 3, 16])
+        self.tops = {
+            f"top{index}": {
+                "n": rng.choice([1, 3, 10]),
+                "by": rng.choice([*self.aggregates, *self.aggregates, *self.by]),
+                "per": rng.sample(self.by, rng.randint(0, min(len(self.by), 2))),
+                "order": rng.choice(["asc", "desc"]),
+            }
+            for index in range(rng.randint(0, 2))
+        }
+        self.outputs = [*self.tops] + (["w"] if not self.tops or rng.random() < 0.3 else [])
+
+    def pipeline(self):
+        """The same job each time, cut differently."""
+        source = {"type": "file", "path": "in", "schema": SCHEMA, "event_time": "ts"}
+        window = {"type": "window", "from": "in", "by": self.by, "aggregate": self.aggregates}
+        window |= {"length": f"{self.length}ms", "slide": f"{self.slide}ms", "shards": self.shards}
+        tops = {name: {"type": "top", "from": "w"} | top for name, top in self.tops.items()}
+        return {
+            "threads": self.rng.choice([1, 2, 5]),
+            "block_size": self.rng.choice([1, 700, 1 << 20]),
+            "batch_size": self.rng.choice([300, 2000, 20_000, 1 << 20]),
+            "checkpoint_interval": self.rng.choice(["1ms", "1h"]),
+            "sources": {"in": source | {"lateness": f"{self.lateness}ms", "idle_timeout": "1h"}},
+            "steps": {"w": window} | tops,
+            # The name of the added column tells which sink wrote a row.
+            "sinks": {
+                f"{name}_out": {"type": "stdout", "from": name, "batch_id_column": f"from_{name}"}
+                for name in self.outputs
+            },
+        }
+
+    def expected(self, records, closed_before=()):
+        """`closed_before` has a watermark for each record, if some are behind theirs."""
+        args = (self.length, self.slide, self.by, self.aggregates)
+        rows = oracle.windows(records, *args, closed_before)
+        return {
+            name: oracle.top(rows, **self.tops[name]) if name in self.tops else rows
+            for name in self.outputs
+        }
+
+    def by_output(self, rows):
+        found = {name: [] for name in self.outputs}
+        for row in rows:
+            marker, _ = row.popitem()
+            for bound in ("window_start", "window_end"):
+                row[bound] = round((seconds(row[bound]) + EPOCH) * 1000)
+            found[marker.removeprefix("from_")].append(row)
+        return found
+
+
+def cut(rng, records, count):
+    bounds = [0, *sorted(rng.randint(0, len(records)) for _ in range(count - 1)), len(records)]
+    return [records[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_results_equal_a_recount_however_the_input_is_cut(job, seed):
+    rng = random.Random(seed)
+    spec = RandomJob(rng)
+    files = [random_records(rng, spec.lateness) for _ in range(rng.randint(1, 3))]
+    run_count = rng.randint(1, 3)
+    pieces = [cut(rng, records, run_count) for records in files]
+    rows = []
+    for run in range(run_count):
+        job.define(spec.pipeline())
+        for index, piece in enumerate(pieces):
+            job.append(f"in/{index}", piece[run])
+        rows += job.run("--drain" if run == run_count - 1 else "--once").rows
+    assert job.dead_letters() == []
+    assert spec.by_output(rows) == spec.expected([record for file in files for record in file])
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_a_straggler_counts_in_the_windows_that_are_still_open(job, seed):
+    rng = random.Random(1000 + seed)
+    spec = RandomJob(rng)
+    records = random_records(rng, 2 * spec.length + spec.lateness)
+    rows, watermarks, newest, late = [], [], 0, 0
+    pieces = cut(rng, records, 5)
+    for piece in pieces:
+        # One block, so one batch, and so one watermark for the whole piece.
+        job.define(spec.pipeline() | {"block_size": "4MiB", "batch_size": "4MiB"})
+        job.append("in/a", piece)
+        outcome = job.run("--drain" if piece is pieces[-1] else "--once")
+        rows += outcome.rows
+        late += outcome.report["steps"]["w"]["late"]
+        watermarks += [newest - spec.lateness] * len(piece)
+        newest = max([newest] + [record["ts"] for record in piece])
+    assert spec.by_output(rows) == spec.expected(records, watermarks)
+    last_ends = [record["ts"] // spec.slide * spec.slide + spec.length for record in records]
+    expected_late = sum(
+        record["ts"] < end <= watermark
+        for record, end, watermark in zip(records, last_ends, watermarks, strict=True)
+    )
+    assert late == len(job.dead_letters()) == expected_late
+
+
+@pytest.mark.parametrize("seed", SEEDS[::5])
+def test_top_without_a_window_ranks_its_batch(job, seed):
+    rng = random.Random(seed)
+    records = [record | {"ts": index} for index, record in enumerate(random_records(rng, 0))]
+    top = {"n": rng.choice([1, 5, 200]), "by": rng.choice("nxs"), "per": rng.choice([[], ["g"]])}
+    top["order"] = rng.choice(["asc", "desc"])
+    job.define(
+        {
+            "batch_interval": "1d",
+            "block_size": rng.choice([700, 1 << 20]),
+            "sources": {"in": {"type": "file", "path": "a", "schema": SCHEMA | {"ts": "bigint"}}},
+            "steps": {"top": {"type": "top", "from": "in"} | top},
+            "sinks": {"out": {"type": "stdout", "from": "top"}},
+        }
+    ).append("a", records)
+    assert job.run("--once").rows == oracle.top(records, **top)
