@@ -28,16 +28,6 @@ WEIR_INLINE weir_flags utf8_faults(const uint8_t *p)
            too_large;
 }
 
-/* For text that has zeros in the UTF8_LOOKBEHIND bytes before it, and from its end to the end of
- * the vector that holds the byte after it. */
-static inline bool is_utf8_between_zeros(const uint8_t *text, size_t size)
-{
-    weir_flags faults = {0};
-    for (size_t i = 0; i <= size; i += WEIR_VEC_BYTES)
-        faults |= utf8_faults(text + i);
-    return !weir_vec_bits(faults);
-}
-
 static inline bool is_utf8(weir_bytes text)
 {
     uint8_t edge[UTF8_LOOKBEHIND + 2 * WEIR_VEC_BYTES] = {0};
@@ -45,7 +35,8 @@ static inline bool is_utf8(weir_bytes text)
     if (text.size < UTF8_LOOKBEHIND + WEIR_VEC_BYTES) {
         if (text.size)
             memcpy(head, text.data, text.size);
-        return is_utf8_between_zeros(head, text.size);
+        /* The zeros after it show up a sequence that is cut short. */
+        return !weir_vec_bits(utf8_faults(head) | utf8_faults(head + WEIR_VEC_BYTES));
     }
     memcpy(head, text.data, WEIR_VEC_BYTES);
     const uint8_t *end = text.data + text.size;

@@ -49,12 +49,6 @@ WEIR_INLINE uint32_t weir_vec_bits(weir_flags flags)
 #endif
 }
 
-/* How many flags are set before the first that is not. */
-WEIR_INLINE size_t weir_vec_run(weir_flags flags)
-{
-    return (size_t)__builtin_ctzll(~(uint64_t)weir_vec_bits(flags));
-}
-
 /* Flags the bytes from `least` to `most`. Only signed bytes compare in one instruction. */
 WEIR_INLINE weir_flags weir_vec_within(weir_vec bytes, uint8_t least, uint8_t most)
 {

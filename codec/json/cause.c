@@ -73,13 +73,14 @@ static void explain(const weir_json_parser *parser, weir_bytes record, weir_buff
                                      "Schema Registry; if it is, set `framing: confluent`");
         return;
     }
+    if (parser->fault != WEIR_JSON_NOT_FRAMED && !weir_utf8_is_valid(parser->text)) {
+        weir_utf8_explain(record, parser->prefix, out);
+        return;
+    }
     switch (parser->fault) {
     case WEIR_JSON_NOT_FRAMED:
         weir_buffer_append_text(out, "the value does not start with the zero byte and four-byte "
                                      "schema id that `framing: confluent` expects");
-        break;
-    case WEIR_JSON_NOT_UTF8:
-        weir_utf8_explain(record, parser->prefix, out);
         break;
     case WEIR_JSON_NOT_OBJECT:
         explain_syntax(parser, "not a JSON object", out);

@@ -6,6 +6,14 @@ enum {
     MAX_IDLE_BUFFER = 1 << 20 /* so that one huge record does not keep its memory */
 };
 
+__extension__ const weir_json_splats weir_json_splat = {
+    .quote = {[0 ... 31] = '"'},
+    .backslash = {[0 ... 31] = '\\'},
+    .space = {[0 ... 31] = ' '},
+    .zero_to_least = {[0 ... 31] = '0' + 0x80},
+    .moved_nine = {[0 ... 31] = 9 + 0x80},
+};
+
 void weir_json_forget_keys(weir_json_parser *parser)
 {
     weir_json_keys_clear(&parser->keys);

@@ -19,9 +19,7 @@ void weir_json_keys_init(weir_json_keys *keys, size_t field_count)
                              .slot_mask = slot_count - 1,
                              .pool = weir_alloc(capacity * TYPICAL_KEY_SIZE + WEIR_PADDING, 1),
                              .pool_size = capacity * TYPICAL_KEY_SIZE};
-    *keys->none = (weir_json_key){.next = keys->none, .first = keys->none, .size = 1};
-    /* No valid UTF-8 has this byte. */
-    memset(keys->none + 1, 0xff, 1);
+    *keys->none = (weir_json_key){.next = keys->none, .first = keys->none, .mask = UINT64_MAX};
 }
 
 void weir_json_keys_release(weir_json_keys *keys)
@@ -55,7 +53,7 @@ weir_json_key *weir_json_keys_add(weir_json_keys *keys, weir_json_key **slot, we
                            .first = keys->none,
                            .scope = scope,
                            .member = member,
-                           .size = text.size};
+                           .size = text.size, .mask = text.size > WEIR_JSON_MAX_SHORT_KEY ? UINT64_MAX : (UINT64_C(1) << text.size) - 1};
     memcpy(key + 1, text.data, text.size);
     return *slot = key;
 }

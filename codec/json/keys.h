@@ -12,6 +12,8 @@ typedef struct weir_json_key {
     struct weir_json_key *scope;   /* the key, or the schema's struct, that it is inside */
     struct weir_json_node *member; /* NULL if its value is skipped */
     size_t size;
+    /* A bit for each of its bytes. No comparison can satisfy this for a key that is not short. */
+    uint64_t mask;
 } weir_json_key;
 
 /* Of a fixed size. When it is full, keys are looked up the slow way until it is cleared. */
@@ -27,6 +29,7 @@ typedef struct {
 } weir_json_keys;
 
 enum {
+    WEIR_JSON_MAX_SHORT_KEY = 32,
     WEIR_JSON_MAX_KEPT_KEY = 256,
     WEIR_JSON_MAX_PROBES = 16, /* so that keys made to collide cost no more than unknown ones */
 };

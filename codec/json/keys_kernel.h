@@ -3,18 +3,24 @@
 
 #include "codec/json/tokens_kernel.h"
 
-WEIR_INLINE bool is_key_at(const weir_json_key *key, const uint8_t *p)
+WEIR_INLINE bool is_short_key_at(const weir_json_key *key, const uint8_t *p)
 {
-    const uint8_t *text = weir_json_key_text(key);
-    /* No key holds a zero byte, so this stops at the record's end. */
-    for (size_t same = 0;;) {
-        size_t run = weir_vec_run(weir_vec_load(p + same) == weir_vec_load(text + same));
-        same += run;
-        if (WEIR_LIKELY(same >= key->size))
-            return true;
-        if (run < WEIR_VEC_BYTES)
-            return false;
-    }
+    uint64_t same = 0;
+    for (size_t i = 0; i < WEIR_JSON_MAX_SHORT_KEY; i += WEIR_VEC_BYTES)
+        same |= weir_vec_bits(weir_vec_load(p + i) == weir_vec_load(weir_json_key_text(key) + i)) << i;
+    return !(key->mask & ~same);
+}
+
+static bool is_long_key_at(const weir_json_parser *parser, const weir_json_key *key, const uint8_t *p)
+{
+    return key != parser->keys.none && key->size <= (size_t)(parser->text.data + parser->text.size - p) &&
+           memcmp(p, weir_json_key_text(key), key->size) == 0;
+}
+
+WEIR_INLINE bool is_key_at(const weir_json_parser *parser, const weir_json_key *key, const uint8_t *p)
+{
+    return WEIR_LIKELY(is_short_key_at(key, p)) ||
+           (key->size > WEIR_JSON_MAX_SHORT_KEY && is_long_key_at(parser, key, p));
 }
 
 /* From after a comma or brace to the start of the value. */
@@ -30,16 +36,17 @@ WEIR_INLINE const uint8_t *skip_key(weir_json_parser *parser, const uint8_t *p)
 }
 
 /* The key's slot, or an empty one for it, or NULL if it cannot be kept. */
-WEIR_INLINE weir_json_key **find_slot(weir_json_keys *keys, const weir_json_key *scope,
+WEIR_INLINE weir_json_key **find_slot(weir_json_parser *parser, const weir_json_key *scope,
                                       weir_bytes text)
 {
+    weir_json_keys *keys = &parser->keys;
     if (text.size > WEIR_JSON_MAX_KEPT_KEY || scope == keys->none)
         return NULL;
     size_t hash = weir_json_key_hash(scope, text);
     for (size_t i = 0; i < WEIR_JSON_MAX_PROBES; i++) {
         weir_json_key **slot = &keys->slots[(hash + i) & keys->slot_mask];
         const weir_json_key *key = *slot;
-        if (!key || (key->scope == scope && key->size == text.size && is_key_at(key, text.data)))
+        if (!key || (key->scope == scope && key->size == text.size && is_key_at(parser, key, text.data)))
             return slot;
     }
     return NULL;
@@ -65,7 +72,7 @@ learn_key(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope, weir
         return NULL;
     weir_json_keys *keys = &parser->keys;
     weir_bytes text = {p, (size_t)(value - p)};
-    weir_json_key **slot = find_slot(keys, scope, text);
+    weir_json_key **slot = find_slot(parser, scope, text);
     weir_json_key *key =
         slot && *slot ? *slot
                       : weir_json_keys_add(keys, slot, scope, text, find_member(parser, scope, p));

@@ -10,9 +10,17 @@ enum {
     WEIR_JSON_FRAME_SIZE = 5, /* a Schema Registry's prefix: a zero byte and an id */
 };
 
+/* A vector's worth of each byte that the scans compare with. They are kept out of the kernel's
+ * sight: GCC would build each anew, in three instructions, wherever it is used. */
+typedef struct {
+    _Alignas(32) uint8_t quote[32], backslash[32], space[32];
+    uint8_t zero_to_least[32], moved_nine[32]; /* subtracted, makes '0' the least signed byte */
+} weir_json_splats;
+
+extern const weir_json_splats weir_json_splat __attribute__((visibility("hidden")));
+
 typedef enum {
     WEIR_JSON_NOT_FRAMED,
-    WEIR_JSON_NOT_UTF8,
     WEIR_JSON_NOT_OBJECT,
     WEIR_JSON_BAD_SYNTAX,
     WEIR_JSON_TOO_DEEP,

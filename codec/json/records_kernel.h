@@ -6,28 +6,29 @@
 #include "codec/utf8_kernel.h"
 
 enum {
-    PREFETCH_DISTANCE = 2048
+    COPY_STEP = 4 * WEIR_VEC_BYTES,
+    CACHE_LINE = 64,
+    PREFETCH_DISTANCE = 2048,
 };
 
-/* Makes `text` a copy of the record between zeros, and says whether it is UTF-8. */
-WEIR_INLINE bool load_record(weir_json_parser *parser, weir_bytes record)
+_Static_assert((int)COPY_STEP <= (int)WEIR_PADDING, "the last step runs past the record");
+
+/* Makes `text` a copy of the record, aligned and between zeros. */
+WEIR_INLINE void load_record(weir_json_parser *parser, weir_bytes record)
 {
-    uint8_t *room = weir_buffer_reserve(&parser->copy, 2 * (size_t)WEIR_VEC_BYTES + record.size);
-    uint8_t *copy = room + (size_t)2 * WEIR_VEC_BYTES - (uintptr_t)room % WEIR_VEC_BYTES;
-    weir_vec seen = {0};
-    weir_vec_store(copy - WEIR_VEC_BYTES, seen);
-    size_t i = 0;
-    for (; record.size - i > WEIR_VEC_BYTES; i += WEIR_VEC_BYTES) {
-        __builtin_prefetch(record.data + i + PREFETCH_DISTANCE);
-        weir_vec bytes = weir_vec_load(record.data + i);
-        weir_vec_store(copy + i, bytes);
-        seen |= bytes;
+    uint8_t *room = weir_buffer_reserve(&parser->copy, 2 * CACHE_LINE + record.size);
+    uint8_t *copy = room + 2 * CACHE_LINE - (uintptr_t)room % CACHE_LINE;
+    for (size_t step = 0; step < record.size; step += COPY_STEP) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < COPY_STEP; i += WEIR_VEC_BYTES) {
+            if (i % CACHE_LINE == 0)
+                __builtin_prefetch(record.data + step + i + PREFETCH_DISTANCE);
+            weir_vec_store(copy + step + i, weir_vec_load(record.data + step + i));
+        }
     }
-    weir_vec last = weir_vec_keep(weir_vec_load(record.data + i), record.size - i);
-    weir_vec_store(copy + i, last);
-    weir_vec_store(copy + i + WEIR_VEC_BYTES, (weir_vec){0});
+    memset(copy - UTF8_LOOKBEHIND, 0, UTF8_LOOKBEHIND);
+    memset(copy + record.size, 0, WEIR_JSON_MAX_SHORT_KEY);
     parser->text = (weir_bytes){copy, record.size};
-    return !weir_vec_bits((weir_flags)(seen | last)) || is_utf8_between_zeros(copy, record.size);
 }
 
 WEIR_INLINE bool refuse(weir_json_parser *parser, weir_json_fault fault)
@@ -67,8 +68,8 @@ WEIR_INLINE bool read_record(weir_json_parser *parser, weir_bytes record, size_t
             return refuse(parser, WEIR_JSON_NOT_FRAMED);
         record = (weir_bytes){record.data + parser->prefix, record.size - parser->prefix};
     }
-    return load_record(parser, record) ? read_text(parser, row)
-                                       : refuse(parser, WEIR_JSON_NOT_UTF8);
+    load_record(parser, record);
+    return read_text(parser, row);
 }
 
 static inline void decode_json(weir_json_parser *parser, const uint8_t *bytes,

@@ -4,7 +4,7 @@
 
 #include "codec/json/number.h"
 #include "codec/json/parser.h"
-#include "codec/vector.h"
+#include "codec/utf8_kernel.h"
 
 #include <utf8proc.h>
 
@@ -64,16 +64,41 @@ WEIR_INLINE const uint8_t *skip_escape(weir_json_parser *parser, const uint8_t *
     return escaped_byte(p[1]) ? p + 2 : fail(parser, p + 1, "one of \"\\/bfnrtu after a backslash");
 }
 
-/* A bit for each quote, backslash and control character. */
+/* A bit for each quote, backslash, control character and byte that is not ASCII. */
 WEIR_INLINE uint32_t string_stops(weir_vec bytes)
 {
-    /* The exclusive or swaps the quote with the space, which puts it next to the controls. */
-    return weir_vec_bits(((weir_flags)(bytes ^ 0x82) < (signed char)0xa1) | (bytes == '\\'));
+    const weir_json_splats *splat = &weir_json_splat;
+    return weir_vec_bits((bytes == weir_vec_load(splat->quote)) |
+                         (bytes == weir_vec_load(splat->backslash)) |
+                         ((weir_flags)weir_vec_load(splat->space) > (weir_flags)bytes));
 }
 
-WEIR_INLINE const uint8_t *fail_in_string(weir_json_parser *parser, const uint8_t *p)
+/* Validates text up to the next quote, backslash or control character. Only strings may hold
+ * bytes that are not ASCII, so this is all the checking of UTF-8 that a record needs. */
+static const uint8_t *skip_utf8(weir_json_parser *parser, const uint8_t *p)
 {
-    return fail(parser, p, "text or a closing quote");
+    for (;; p += WEIR_VEC_BYTES) {
+        weir_vec bytes = weir_vec_load(p);
+        uint32_t stops = string_stops(bytes) & ~weir_vec_bits((weir_flags)bytes);
+        uint32_t up_to_stop = stops ^ (stops - 1);
+        if (weir_vec_bits(utf8_faults(p)) & up_to_stop)
+            return fail(parser, p, "UTF-8");
+        if (stops)
+            return p + __builtin_ctz(stops);
+    }
+}
+
+/* Goes past a stop in a string other than its closing quote. */
+static const uint8_t *skip_special(weir_json_parser *parser, const uint8_t *p)
+{
+    if (*p >= 0x80)
+        return skip_utf8(parser, p);
+    if (*p != '\\')
+        return fail(parser, p, "text or a closing quote");
+    do
+        p = skip_escape(parser, p);
+    while (p && *p == '\\');
+    return p;
 }
 
 WEIR_INLINE const uint8_t *skip_string(weir_json_parser *parser, const uint8_t *p)
@@ -85,12 +110,8 @@ WEIR_INLINE const uint8_t *skip_string(weir_json_parser *parser, const uint8_t *
         p += (unsigned)__builtin_ctz(stops);
         if (WEIR_LIKELY(*p == '"'))
             return p + 1;
-        if (*p != '\\')
-            return fail_in_string(parser, p);
-        do {
-            if (!(p = skip_escape(parser, p)))
-                return NULL;
-        } while (*p == '\\');
+        if (!(p = skip_special(parser, p)))
+            return NULL;
     }
 }
 
@@ -133,9 +154,15 @@ WEIR_INLINE const uint8_t *copy_escape(weir_json_parser *parser, const uint8_t *
     return p;
 }
 
-/* Copies a run of escapes. */
-static const uint8_t *copy_escapes(weir_json_parser *parser, const uint8_t *p, weir_buffer *out)
+/* Does as `skip_special`, and appends the text that it goes past. */
+static const uint8_t *copy_special(weir_json_parser *parser, const uint8_t *p, weir_buffer *out)
 {
+    if (*p != '\\') {
+        const uint8_t *end = skip_special(parser, p);
+        if (end)
+            weir_buffer_append(out, p, (size_t)(end - p));
+        return end;
+    }
     uint8_t *to = weir_buffer_reserve(out, 4);
     const uint8_t *limit = out->data + out->capacity - 4;
     do
@@ -152,19 +179,19 @@ WEIR_INLINE const uint8_t *copy_string(weir_json_parser *parser, const uint8_t *
         weir_vec bytes = weir_vec_load(p);
         uint32_t stops = string_stops(bytes);
         uint8_t *to = weir_buffer_reserve(out, WEIR_VEC_BYTES);
-        size_t plain = stops ? (unsigned)__builtin_ctz(stops) : WEIR_VEC_BYTES;
-        out->size += plain;
-        weir_vec_store(to, bytes);
         if (!stops) {
+            out->size += WEIR_VEC_BYTES;
+            weir_vec_store(to, bytes);
             p += WEIR_VEC_BYTES;
             continue;
         }
+        size_t plain = (unsigned)__builtin_ctz(stops);
+        out->size += plain;
+        weir_vec_store(to, bytes);
         p += plain;
         if (WEIR_LIKELY(*p == '"'))
             return p + 1;
-        if (*p != '\\')
-            return fail_in_string(parser, p);
-        if (!(p = copy_escapes(parser, p, out)))
+        if (!(p = copy_special(parser, p, out)))
             return NULL;
     }
 }
@@ -178,18 +205,22 @@ static const uint8_t *read_string(weir_json_parser *parser, const uint8_t *p)
 
 WEIR_INLINE const uint8_t *skip_digits(const uint8_t *p)
 {
+    const weir_json_splats *splat = &weir_json_splat;
     for (;; p += WEIR_VEC_BYTES) {
-        size_t run = weir_vec_run(weir_vec_within(weir_vec_load(p), '0', '9'));
-        if (WEIR_LIKELY(run < WEIR_VEC_BYTES))
-            return p + run;
+        weir_flags moved = (weir_flags)(weir_vec_load(p) - weir_vec_load(splat->zero_to_least));
+        uint32_t others = weir_vec_bits(moved > (weir_flags)weir_vec_load(splat->moved_nine));
+        if (WEIR_LIKELY(others))
+            return p + (unsigned)__builtin_ctz(others);
     }
 }
 
 /* The digits before any point. After a leading 0, a digit is the next token's fault. */
 WEIR_INLINE const uint8_t *skip_whole(const uint8_t *p)
 {
-    const uint8_t *end = skip_digits(p);
-    return WEIR_UNLIKELY((*p == '0') & (end - p > 1)) ? p + 1 : end;
+    /* One test for both bytes, since a lone 0 is common and cannot be predicted. */
+    if (WEIR_UNLIKELY((unsigned)(p[0] << 8 | p[1]) - ('0' << 8 | '0') < 10))
+        return p + 1;
+    return skip_digits(p);
 }
 
 WEIR_INLINE bool starts_fraction_or_exponent(uint8_t byte)

@@ -164,7 +164,7 @@ static const uint8_t *read_object(weir_json_parser *parser, const uint8_t *p, we
     weir_json_key **guess = &scope->first;
     do {
         weir_json_key *key = *guess;
-        if (WEIR_UNLIKELY(!is_key_at(key, p)) && !(key = learn_key(parser, p, scope, guess)))
+        if (WEIR_UNLIKELY(!is_key_at(parser, key, p)) && !(key = learn_key(parser, p, scope, guess)))
             return NULL;
         guess = &key->next;
         p += key->size;
