@@ -1,6 +1,7 @@
 #include "core/column.h"
 
 #include <assert.h>
+#include <wchar.h>
 
 static bool has_offsets(weir_type type)
 {
@@ -12,20 +13,28 @@ static size_t bitmap_size(size_t bits)
     return (bits + 7) / 8;
 }
 
-static void bitmap_extend(weir_buffer *bitmap, size_t bits, uint8_t fill)
+/* A few bytes are the usual case, for which one store into the padding beats a call. */
+static inline void extend_filled(weir_buffer *buffer, size_t more, uint8_t fill)
 {
-    size_t more = bitmap_size(bits) - bitmap->size;
-    memset(weir_buffer_extend(bitmap, more), fill, more);
+    uint8_t *room = weir_buffer_extend(buffer, more);
+    if (more <= 32)
+        memset(room, fill, 32);
+    else
+        memset(room, fill, more);
 }
 
-static void bitmap_clear(uint8_t *bitmap, size_t from, size_t to)
+static inline void bitmap_extend(weir_buffer *bitmap, size_t bits, uint8_t fill)
 {
-    for (; from < to && from % 8; from++)
-        bitmap[from / 8] &= (uint8_t)~(1U << (from % 8));
-    size_t whole = (to - from) / 8;
-    memset(bitmap + from / 8, 0, whole);
-    for (from += whole * 8; from < to; from++)
-        bitmap[from / 8] &= (uint8_t)~(1U << (from % 8));
+    extend_filled(bitmap, bitmap_size(bits) - bitmap->size, fill);
+}
+
+/* Adds clear bits from `from` up to `to`, after set ones where the bitmap stopped short. */
+static void validity_add_nulls(weir_buffer *bitmap, size_t from, size_t to)
+{
+    bitmap_extend(bitmap, from + 1, 0xff);
+    bitmap->data[from / 8] &= (uint8_t)~(0xff << (from % 8));
+    bitmap_extend(bitmap, to, 0);
+    bitmap->data[(to - 1) / 8] |= (uint8_t)(0xfe << ((to - 1) % 8));
 }
 
 weir_column *weir_column_new(const weir_field *field)
@@ -94,18 +103,17 @@ void weir_column_append_own_nulls(weir_column *column, size_t count)
 {
     weir_type type = column->field->type;
     size_t length = column->length + count;
-    bitmap_extend(&column->validity, length, 0xff);
-    bitmap_clear(column->validity.data, column->length, length);
+    if (count == 0)
+        return;
+    validity_add_nulls(&column->validity, column->length, length);
     if (has_offsets(type)) {
-        int32_t end = (int32_t)weir_column_offset(column, column->length);
-        int32_t *offsets = weir_buffer_extend(&column->offsets, count * sizeof end);
-        for (size_t i = 0; i < count; i++)
-            offsets[i] = end;
+        _Static_assert(sizeof(wchar_t) == sizeof(int32_t), "wmemset fills offsets");
+        wchar_t end = (wchar_t)weir_column_offset(column, column->length);
+        wmemset(weir_buffer_extend(&column->offsets, count * sizeof end), end, count);
     } else if (type == WEIR_BOOLEAN) {
         bitmap_extend(&column->values, length, 0);
     } else if (column->width) {
-        size_t size = count * column->width;
-        memset(weir_buffer_extend(&column->values, size), 0, size);
+        extend_filled(&column->values, count * column->width, 0);
     }
     column->length = length;
 }
