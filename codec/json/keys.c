@@ -44,16 +44,17 @@ weir_json_key *weir_json_keys_add(weir_json_keys *keys, weir_json_key **slot, we
         keys->full = true;
     if (!slot || keys->full) {
         keys->none->member = member;
-        keys->none->size = text.size;
         return keys->none;
     }
     weir_json_key *key = (weir_json_key *)(void *)(keys->pool + keys->pool_used);
     keys->pool_used += size;
-    *key = (weir_json_key){.next = keys->none,
-                           .first = keys->none,
-                           .scope = scope,
-                           .member = member,
-                           .size = text.size, .mask = text.size > WEIR_JSON_MAX_SHORT_KEY ? UINT64_MAX : (UINT64_C(1) << text.size) - 1};
+    *key = (weir_json_key){
+        .next = keys->none,
+        .first = keys->none,
+        .scope = scope,
+        .member = member,
+        .size = text.size,
+        .mask = text.size > WEIR_JSON_MAX_SHORT_KEY ? UINT64_MAX : (UINT64_C(1) << text.size) - 1};
     memcpy(key + 1, text.data, text.size);
     return *slot = key;
 }

@@ -38,7 +38,7 @@ enum {
 void weir_json_keys_init(weir_json_keys *keys, size_t field_count);
 void weir_json_keys_release(weir_json_keys *keys);
 void weir_json_keys_clear(weir_json_keys *keys);
-/* Keeps a key in an empty slot. With a NULL slot or no room, returns `none` in its likeness. */
+/* Keeps a key in an empty slot. With a NULL slot or no room, returns `none` with `member` set. */
 weir_json_key *weir_json_keys_add(weir_json_keys *keys, weir_json_key **slot, weir_json_key *scope,
                                   weir_bytes text, struct weir_json_node *member);
 

@@ -46,11 +46,7 @@ static bool is_digit(uint8_t byte)
 static inline const uint8_t *take_digits(const uint8_t *p, uint64_t *value)
 {
     for (;; p += 8) {
-        uint64_t word;
-        memcpy(&word, p, sizeof word);
-        word ^= UINT64_C(0x3030303030303030);
-        uint64_t others =
-            (word | (word + UINT64_C(0x7676767676767676))) & UINT64_C(0x8080808080808080);
+        uint64_t others = weir_non_digits(p);
         size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
         if (count)
             *value = *value * (powers_of_five[count] << count) + weir_digits_value(p, count);

@@ -30,6 +30,15 @@ weir_number_fit weir_number_scale(const weir_number *number, int scale, int prec
 /* The nearest double, or if `single` the nearest float. Infinite if it is out of range. */
 double weir_number_real(const weir_number *number, bool single, locale_t c_locale);
 
+/* Of the 8 bytes at `p`, the first that is no digit gives the lowest set bit. 0 if all are. */
+static inline uint64_t weir_non_digits(const uint8_t *p)
+{
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+    return ((word + UINT64_C(0x4646464646464646)) | (word - UINT64_C(0x3030303030303030))) &
+           UINT64_C(0x8080808080808080);
+}
+
 /* The value of the first `count` bytes, 1 to 8, which are digits. Reads 8. */
 static inline uint64_t weir_digits_value(const uint8_t *digits, size_t count)
 {

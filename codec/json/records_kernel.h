@@ -47,7 +47,7 @@ WEIR_INLINE bool read_text(weir_json_parser *parser, size_t row)
             return refuse(parser, WEIR_JSON_NOT_OBJECT);
         }
     }
-    if (!(p = read_object(parser, p, &parser->root.scope, row, 0)))
+    if (!(p = fill_struct(parser, p, &parser->root, row, 0)))
         return false;
     const uint8_t *end = parser->text.data + parser->text.size;
     if (WEIR_UNLIKELY(p != end) && (p = skip_space(p)) != end) {

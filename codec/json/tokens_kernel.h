@@ -220,7 +220,9 @@ WEIR_INLINE const uint8_t *skip_whole(const uint8_t *p)
     /* One test for both bytes, since a lone 0 is common and cannot be predicted. */
     if (WEIR_UNLIKELY((unsigned)(p[0] << 8 | p[1]) - ('0' << 8 | '0') < 10))
         return p + 1;
-    return skip_digits(p);
+    /* Each value waits for the end of the one before, and a word answers sooner than a vector. */
+    uint64_t others = weir_non_digits(p);
+    return others ? p + (unsigned)__builtin_ctzll(others) / 8 : skip_digits(p + 8);
 }
 
 WEIR_INLINE bool starts_fraction_or_exponent(uint8_t byte)

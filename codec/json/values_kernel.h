@@ -6,10 +6,12 @@
 #include "codec/json/keys_kernel.h"
 #include "codec/json/map.h"
 
-static const uint8_t *read_object(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
-                                  size_t row, size_t depth);
+static const uint8_t *skip_object(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
+                                  size_t depth);
 static const uint8_t *skip_array(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
                                  size_t *count, size_t depth);
+static const uint8_t *fill_struct(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
+                                  size_t row, size_t depth);
 static const uint8_t *fill_list(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
                                 size_t depth);
 static const uint8_t *fill_map(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
@@ -26,7 +28,7 @@ WEIR_INLINE const uint8_t *skip_value(weir_json_parser *parser, const uint8_t *p
         if (is_digit(first))
             return skip_number(parser, p);
         if (first == '{')
-            return read_object(parser, p, scope, 0, depth);
+            return skip_object(parser, p, scope, depth);
         if (first == '[')
             return skip_array(parser, p, scope, &(size_t){0}, depth);
         size_t word_size = boolean_size(p) + (size_t)4 * is_word(p, "null");
@@ -108,7 +110,7 @@ WEIR_INLINE const uint8_t *fill_value(weir_json_parser *parser, const uint8_t *p
             return end;
     } else if (type == WEIR_STRUCT && *p == '{') {
         column->length++;
-        return read_object(parser, p, &node->scope, row, depth);
+        return fill_struct(parser, p, node, row, depth);
     } else if (type == WEIR_LIST && *p == '[') {
         return fill_list(parser, p, node, depth);
     } else if (type == WEIR_BOOLEAN && boolean_size(p)) {
@@ -154,28 +156,42 @@ WEIR_INLINE bool advance(weir_json_parser *parser, const uint8_t **p, uint8_t cl
     }
 }
 
-/* Fills the members of the struct whose scope this is; in any other scope, keys have none. */
-static const uint8_t *read_object(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
+static const uint8_t *skip_object(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
+                                  size_t depth)
+{
+    if (!enter(parser, &p, '}', depth))
+        return p;
+    weir_json_key **guess = &scope->first;
+    do {
+        found_key found = read_key(parser, p, scope, guess);
+        if (!found.value)
+            return NULL;
+        guess = &found.key->next;
+        p = skip_value(parser, found.value, found.key, depth + 1);
+    } while (advance(parser, &p, '}'));
+    return p;
+}
+
+static const uint8_t *fill_struct(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
                                   size_t row, size_t depth)
 {
     const uint8_t *start = p;
     if (!enter(parser, &p, '}', depth))
         return p;
-    weir_json_key **guess = &scope->first;
+    weir_json_key **guess = &node->scope.first;
     do {
-        weir_json_key *key = *guess;
-        if (WEIR_UNLIKELY(!is_key_at(parser, key, p)) && !(key = learn_key(parser, p, scope, guess)))
+        found_key found = read_key(parser, p, &node->scope, guess);
+        if (!found.value)
             return NULL;
-        guess = &key->next;
-        p += key->size;
-        weir_json_node *member = key->member;
-        if (member) {
-            if (WEIR_UNLIKELY(member->column->length > row))
-                weir_json_node_undo(member, row, start);
-            p = fill_value(parser, skip_space(p), member, row, depth + 1);
-        } else {
-            p = skip_value(parser, p, key, depth + 1);
+        guess = &found.key->next;
+        weir_json_node *member = found.key->member;
+        if (!member) {
+            p = skip_value(parser, found.value, found.key, depth + 1);
+            continue;
         }
+        if (WEIR_UNLIKELY(member->column->length > row))
+            weir_json_node_undo(member, row, start);
+        p = fill_value(parser, skip_space(found.value), member, row, depth + 1);
     } while (advance(parser, &p, '}'));
     return p;
 }
