@@ -34,6 +34,10 @@ weir_status weir_emit(const weir_call *call, const weir_rows *rows, weir_error *
 /* The same for one of several outputs. All have the same schema. */
 weir_status weir_emit_to(const weir_call *call, size_t port, const weir_rows *rows,
                          weir_error *err);
+/* A step that makes windows says, before it emits any, where the last that this batch closes ends.
+ * A sink that wants only the latest result can then pass over the others. */
+void weir_announce_last_window(const weir_call *call, int64_t window_end);
+bool weir_window_is_superseded(const weir_call *call, int64_t window_end);
 /* Counts an input row as late and keeps its record as a dead letter. */
 void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause);
 

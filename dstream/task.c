@@ -43,6 +43,9 @@ void weir_task_init(weir_task *task, const weir_plan *plan)
                         .counters = weir_alloc(plan->part_count, sizeof *task->counters),
                         .partials = weir_alloc(plan->part_count, sizeof *task->partials),
                         .last_late = weir_alloc(plan->part_count, sizeof *task->last_late)};
+    task->last_windows = weir_alloc(plan->part_count, sizeof *task->last_windows);
+    for (size_t i = 0; i < plan->part_count; i++)
+        task->last_windows[i] = WEIR_NO_TIME;
 }
 
 void weir_task_release(weir_task *task)
@@ -52,6 +55,7 @@ void weir_task_release(weir_task *task)
     free(task->partials);
     free(task->counters);
     free(task->last_late);
+    free(task->last_windows);
     weir_buffer_release(&task->dead_letters);
 }
 
@@ -110,6 +114,19 @@ weir_status weir_emit_to(const weir_call *call, size_t port, const weir_rows *ro
 weir_status weir_emit(const weir_call *call, const weir_rows *rows, weir_error *err)
 {
     return weir_emit_to(call, 0, rows, err);
+}
+
+void weir_announce_last_window(const weir_call *call, int64_t window_end)
+{
+    call->task->last_windows[call->part->index] = window_end;
+}
+
+bool weir_window_is_superseded(const weir_call *call, int64_t window_end)
+{
+    for (const weir_part *part = call->part->producer; part; part = part->producer)
+        if (call->task->last_windows[part->index] != WEIR_NO_TIME)
+            return window_end < call->task->last_windows[part->index];
+    return false;
 }
 
 static void keep_record(weir_task *task, const weir_part *part, size_t record, const char *cause)

@@ -24,6 +24,7 @@ typedef struct weir_task {
 
     weir_counters *counters; /* by part */
     weir_buffer *partials;   /* by part */
+    int64_t *last_windows;   /* by part: what it announced, or WEIR_NO_TIME */
     weir_buffer dead_letters;
     size_t dead_letter_count;
     size_t state_bytes; /* of the partials that are for steps with state */

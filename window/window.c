@@ -155,12 +155,13 @@ static weir_status window_advance(void *untyped, weir_progress *progress, const 
     window_run *run = untyped;
     WEIR_TRY(run_phase(run, &run->settling, 0, err));
     int64_t first_open = weir_first_window_after(run->plan, progress->watermark);
+    if (progress->watermark != WEIR_NO_TIME)
+        progress->window_end = weir_window_end(run->plan, first_open - 1);
+    weir_announce_last_window(call, progress->window_end);
     while ((run->window = next_window(run, first_open)) < first_open)
         WEIR_TRY(close_window(run, call, err));
     WEIR_FOR_EACH (weir_window_output, output, &run->outputs)
         WEIR_TRY(weir_outbox_flush(&output->outbox, call, err));
-    if (progress->watermark != WEIR_NO_TIME)
-        progress->window_end = weir_window_end(run->plan, first_open - 1);
     return WEIR_OK;
 }
 
