@@ -67,7 +67,7 @@ static weir_status http_apply(const void *plan_, void *scratch, const weir_rows 
     (void)scratch, (void)err;
     const http_plan *plan = plan_;
     weir_buffer *partial = call->partial;
-    weir_row_range range = weir_latest_begin(partial, rows, plan->windowed);
+    weir_row_range range = weir_latest_begin(call, rows, plan->windowed);
     for (size_t row = range.from;
          row < range.to && weir_latest_has_room(partial, (size_t)plan->max_size); row++) {
         weir_json_write_row(plan->writer, rows, row, partial);

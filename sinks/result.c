@@ -57,9 +57,12 @@ static weir_piece only_piece(const weir_buffer *partial)
     return weir_piece_take(&bytes);
 }
 
-weir_row_range weir_latest_begin(weir_buffer *partial, const weir_rows *rows, bool windowed)
+weir_row_range weir_latest_begin(const weir_call *call, const weir_rows *rows, bool windowed)
 {
+    weir_buffer *partial = call->partial;
     weir_row_range range = weir_result_rows(rows, rows->count - 1, windowed);
+    if (windowed && weir_window_is_superseded(call, range.window_end))
+        range.from = range.to;
     if (!partial->size || only_piece(partial).window_end != range.window_end) {
         partial->size = 0;
         weir_piece_end(partial, weir_piece_begin(partial), (weir_row_range){0});

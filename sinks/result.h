@@ -33,8 +33,8 @@ void weir_piece_end(weir_buffer *partial, size_t begun, weir_row_range range);
 weir_piece weir_piece_take(weir_bytes *partial);
 
 /* The same for a sink that wants only the latest result, whose partial is then a single piece. The
- * first returns the rows to encode; the caller stops early when there is no room. */
-weir_row_range weir_latest_begin(weir_buffer *partial, const weir_rows *rows, bool windowed);
+ * first returns the rows to encode, maybe none; the caller stops early when there is no room. */
+weir_row_range weir_latest_begin(const weir_call *call, const weir_rows *rows, bool windowed);
 bool weir_latest_has_room(const weir_buffer *partial, size_t max_size);
 void weir_latest_end(weir_buffer *partial, weir_row_range range);
 

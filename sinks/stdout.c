@@ -147,7 +147,7 @@ static void encode_tables(const stdout_plan *plan, const weir_rows *rows, const 
 static void encode_latest_table(const stdout_plan *plan, const weir_rows *rows,
                                 const weir_call *call, weir_buffer *scratch)
 {
-    weir_row_range range = weir_latest_begin(call->partial, rows, plan->windowed);
+    weir_row_range range = weir_latest_begin(call, rows, plan->windowed);
     for (size_t row = range.from;
          row < range.to && weir_latest_has_room(call->partial, MAX_REDRAWN_SIZE); row++)
         weir_text_table_add_row(&plan->table, rows, row, call->batch_id, scratch, call->partial);
