@@ -146,12 +146,17 @@ static void pass_string(weir_framer *framer, const weir_frame_window *window)
     framer->here.offset += next - from;
 }
 
+static bool wants_item(const weir_framer_record *record)
+{
+    return !record->lost && (record->arrays & 1) && is_one_of(record->last, "[,");
+}
+
 static bool starts_next_record(const weir_framer *framer, uint8_t byte)
 {
     const weir_framer_record *record = &framer->record;
     if (byte == '{')
-        return record->last == '}' && record->multi_line && !record->on_trial &&
-               framer->here.indent <= record->indent;
+        return record->multi_line && !record->on_trial && framer->here.indent <= record->indent &&
+               (record->last == '}' || (record->last == ',' && !wants_item(record)));
     return (byte == ',' || byte == ']') && !record->depth && !record->lost;
 }
 
@@ -180,6 +185,7 @@ static weir_scan scan_value(weir_framer *framer, const weir_frame_window *window
             record->depth++;
             record->arrays = record->arrays << 1 | (byte == '[');
         } else if ((byte == '}' || byte == ']') && record->depth) {
+            record->doubt_lasts |= (record->arrays & 1) != (byte == ']');
             record->arrays >>= 1;
             if (!--record->depth && !record->lost)
                 return close_value(framer);
@@ -197,11 +203,10 @@ static bool admit_line(weir_framer *framer, uint8_t first)
         return deeper || record->multi_line || here->in_array ||
                ((record->bare || !here->by_lines) && is_one_of(first, "\"}],"));
 
-    bool wants_item = !record->lost && (record->arrays & 1) && is_one_of(record->last, "[,");
-    bool wants_value = wants_item || (!record->lost && record->last == ':');
+    bool wants_value = wants_item(record) || (!record->lost && record->last == ':');
     if (deeper)
         return record->multi_line || wants_value;
-    if (record->flat || !wants_item)
+    if (record->flat || !wants_item(record))
         return record->flat && wants_value;
     record->on_trial = true;
     record->trial_place = *here;
@@ -233,7 +238,7 @@ static weir_scan scan_closed(weir_framer *framer, const weir_frame_window *windo
 {
     for (; framer->here.offset < window->end; framer->here.offset++) {
         uint8_t byte = *weir_frame_window_at(window, framer->here.offset);
-        if (byte == '{')
+        if (byte == '{' && framer->record.last == '}')
             return WEIR_SCAN_FOUND;
         if (!weir_is_blank(byte)) {
             framer->phase = WEIR_FRAMER_LINE;
