@@ -47,7 +47,7 @@ static bool may_have_seam(const uint8_t *line, size_t size)
     }
     uint64_t halves[2];
     memcpy(halves, &seams, sizeof halves);
-    return halves[0] | halves[1];
+    return halves[0] || halves[1];
 }
 
 /* Whether the line, which ends with `}`, has a `}` and a `{` with only blanks between. */

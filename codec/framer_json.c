@@ -177,6 +177,7 @@ static weir_scan scan_value(weir_framer *framer, const weir_frame_window *window
         here->offset++;
         if (weir_is_blank(byte))
             continue;
+        uint8_t before = record->last;
         record->end = here->offset;
         record->last = byte;
         if (byte == '"') {
@@ -185,7 +186,7 @@ static weir_scan scan_value(weir_framer *framer, const weir_frame_window *window
             record->depth++;
             record->arrays = record->arrays << 1 | (byte == '[');
         } else if ((byte == '}' || byte == ']') && record->depth) {
-            record->doubt_lasts |= (record->arrays & 1) != (byte == ']');
+            record->doubt_lasts |= before == ':' || (record->arrays & 1) != (byte == ']');
             record->arrays >>= 1;
             if (!--record->depth && !record->lost)
                 return close_value(framer);

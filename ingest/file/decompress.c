@@ -38,21 +38,22 @@ weir_decompressor *weir_decompressor_new(weir_packing packing)
     enum {
         GZIP_ONLY = 16
     };
-    weir_decompressor *self = weir_alloc(1, sizeof *self);
+    weir_decompressor *decompressor = weir_alloc(1, sizeof *decompressor);
     if (packing == WEIR_PACKING_ZSTD)
-        self->zstd = weir_allocated(ZSTD_createDStream());
+        decompressor->zstd = weir_allocated(ZSTD_createDStream());
     else
-        weir_allocated(inflateInit2(&self->gzip, MAX_WBITS + GZIP_ONLY) == Z_OK ? self : NULL);
-    return self;
+        weir_allocated(
+            inflateInit2(&decompressor->gzip, MAX_WBITS + GZIP_ONLY) == Z_OK ? decompressor : NULL);
+    return decompressor;
 }
 
-void weir_decompressor_free(weir_decompressor *self)
+void weir_decompressor_free(weir_decompressor *decompressor)
 {
-    if (self && self->zstd)
-        ZSTD_freeDStream(self->zstd);
-    else if (self)
-        inflateEnd(&self->gzip);
-    free(self);
+    if (decompressor && decompressor->zstd)
+        ZSTD_freeDStream(decompressor->zstd);
+    else if (decompressor)
+        inflateEnd(&decompressor->gzip);
+    free(decompressor);
 }
 
 static void consume(weir_bytes *in, size_t size)
@@ -61,15 +62,15 @@ static void consume(weir_bytes *in, size_t size)
         *in = (weir_bytes){in->data + size, in->size - size};
 }
 
-static weir_status step_gzip(weir_decompressor *self, weir_bytes *in, uint8_t *out, size_t room,
-                             size_t *made, weir_error *err)
+static weir_status step_gzip(weir_decompressor *decompressor, weir_bytes *in, uint8_t *out,
+                             size_t room, size_t *made, weir_error *err)
 {
     /* Tapes and some archivers pad a member with zeros. */
-    while (!self->mid_member && in->size && !*in->data)
+    while (!decompressor->mid_member && in->size && !*in->data)
         consume(in, 1);
-    if (!self->mid_member && !in->size)
+    if (!decompressor->mid_member && !in->size)
         return WEIR_OK;
-    z_stream *stream = &self->gzip;
+    z_stream *stream = &decompressor->gzip;
     stream->next_in = in->data;
     stream->avail_in = (uInt)in->size;
     stream->next_out = out;
@@ -80,45 +81,45 @@ static weir_status step_gzip(weir_decompressor *self, weir_bytes *in, uint8_t *o
                          stream->msg ? stream->msg : zError(result));
     consume(in, in->size - stream->avail_in);
     *made = room - stream->avail_out;
-    self->mid_member = result != Z_STREAM_END;
-    if (!self->mid_member)
+    decompressor->mid_member = result != Z_STREAM_END;
+    if (!decompressor->mid_member)
         inflateReset(stream);
     return WEIR_OK;
 }
 
-static weir_status step_zstd(weir_decompressor *self, weir_bytes *in, void *out, size_t room,
-                             size_t *made, weir_error *err)
+static weir_status step_zstd(weir_decompressor *decompressor, weir_bytes *in, void *out,
+                             size_t room, size_t *made, weir_error *err)
 {
-    if (!self->mid_member && !in->size)
+    if (!decompressor->mid_member && !in->size)
         return WEIR_OK;
     ZSTD_inBuffer input = {.src = in->data, .size = in->size};
     ZSTD_outBuffer output = {.dst = out, .size = room};
-    size_t result = ZSTD_decompressStream(self->zstd, &output, &input);
+    size_t result = ZSTD_decompressStream(decompressor->zstd, &output, &input);
     if (ZSTD_isError(result))
         return weir_fail(err, WEIR_ERR_DATA, "corrupt or unsupported zstd data: %s",
                          ZSTD_getErrorName(result));
     consume(in, input.pos);
     *made = output.pos;
-    self->mid_member = result != 0;
+    decompressor->mid_member = result != 0;
     /* libzstd fails after a number of calls that make no progress. */
-    self->starved = !in->size && output.pos < room;
+    decompressor->starved = !in->size && output.pos < room;
     return WEIR_OK;
 }
 
-weir_status weir_decompress(weir_decompressor *self, weir_bytes *in, uint8_t *out, size_t room,
-                            size_t *made, weir_error *err)
+weir_status weir_decompress(weir_decompressor *decompressor, weir_bytes *in, uint8_t *out,
+                            size_t room, size_t *made, weir_error *err)
 {
     *made = 0;
-    if (self->starved && !in->size)
+    if (decompressor->starved && !in->size)
         return WEIR_OK;
     do
-        WEIR_TRY(self->zstd ? step_zstd(self, in, out, room, made, err)
-                            : step_gzip(self, in, out, room, made, err));
+        WEIR_TRY(decompressor->zstd ? step_zstd(decompressor, in, out, room, made, err)
+                                    : step_gzip(decompressor, in, out, room, made, err));
     while (!*made && in->size);
     return WEIR_OK;
 }
 
-bool weir_decompressor_is_whole(const weir_decompressor *self)
+bool weir_decompressor_is_whole(const weir_decompressor *decompressor)
 {
-    return !self || !self->mid_member;
+    return !decompressor || !decompressor->mid_member;
 }

@@ -3,22 +3,22 @@
 #include "core/log.h"
 
 /* Sets `found` if it finds the file. */
-typedef weir_status search(weir_matcher *self, weir_tracked *file, weir_found **found,
+typedef weir_status search(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                            weir_error *err);
 
-weir_status weir_matcher_open(weir_matcher *self, weir_file_set *set, weir_watch *watch,
+weir_status weir_matcher_open(weir_matcher *matcher, weir_file_set *set, weir_watch *watch,
                               weir_error *err)
 {
-    *self = (weir_matcher){.set = set};
-    return weir_listing_make(&self->listing, set->plan, watch, err);
+    *matcher = (weir_matcher){.set = set};
+    return weir_listing_make(&matcher->listing, set->plan, watch, err);
 }
 
-void weir_matcher_release(weir_matcher *self)
+void weir_matcher_release(weir_matcher *matcher)
 {
-    weir_listing_release(&self->listing);
-    weir_listing_release(&self->beside);
-    free(self->by_path);
-    free(self->folder);
+    weir_listing_release(&matcher->listing);
+    weir_listing_release(&matcher->beside);
+    free(matcher->by_path);
+    free(matcher->folder);
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -26,17 +26,18 @@ static int compare_paths(const void *a, const void *b)
     return strcmp((*(weir_found *const *)a)->path, (*(weir_found *const *)b)->path);
 }
 
-weir_found *weir_matcher_at(weir_matcher *self, const char *path)
+weir_found *weir_matcher_at(weir_matcher *matcher, const char *path)
 {
-    size_t count = weir_listing_count(&self->listing);
-    if (!self->by_path) {
-        self->by_path = weir_alloc(count + 1, sizeof(weir_found *));
+    size_t count = weir_listing_count(&matcher->listing);
+    if (!matcher->by_path) {
+        matcher->by_path = weir_alloc(count + 1, sizeof(weir_found *));
         for (size_t i = 0; i < count; i++)
-            self->by_path[i] = weir_listing_begin(&self->listing) + i;
-        qsort(self->by_path, count, sizeof(weir_found *), compare_paths);
+            matcher->by_path[i] = weir_listing_begin(&matcher->listing) + i;
+        qsort(matcher->by_path, count, sizeof(weir_found *), compare_paths);
     }
     const weir_found *key = &(weir_found){.path = (char *)path};
-    weir_found **found = bsearch(&key, self->by_path, count, sizeof(weir_found *), compare_paths);
+    weir_found **found =
+        bsearch(&key, matcher->by_path, count, sizeof(weir_found *), compare_paths);
     return found ? *found : NULL;
 }
 
@@ -100,12 +101,12 @@ static weir_status holds(const weir_file_set *set, const weir_tracked *file, wei
     return weir_error_at(err, status, "%s", found->path);
 }
 
-static weir_status try_file(const weir_matcher *self, const weir_tracked *file,
+static weir_status try_file(const weir_matcher *matcher, const weir_tracked *file,
                             weir_found *candidate, weir_found **found, weir_error *err)
 {
     bool result = false;
     if (candidate && !candidate->claimed)
-        WEIR_TRY(holds(self->set, file, candidate, &result, err));
+        WEIR_TRY(holds(matcher->set, file, candidate, &result, err));
     if (result)
         *found = candidate;
     return WEIR_OK;
@@ -117,100 +118,102 @@ static bool is_blank(const weir_tracked *file)
     return !file->place.print.head_size;
 }
 
-static weir_status by_inode(weir_matcher *self, weir_tracked *file, weir_found **found,
+static weir_status by_inode(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                             weir_error *err)
 {
-    weir_found *files = weir_listing_begin(&self->listing);
-    size_t count = weir_listing_count(&self->listing);
-    for (size_t i = weir_listing_seek(&self->listing, file->seen.inode);
+    weir_found *files = weir_listing_begin(&matcher->listing);
+    size_t count = weir_listing_count(&matcher->listing);
+    for (size_t i = weir_listing_seek(&matcher->listing, file->seen.inode);
          !*found && !is_blank(file) && i < count && files[i].stamp.inode == file->seen.inode; i++)
-        WEIR_TRY(try_file(self, file, &files[i], found, err));
+        WEIR_TRY(try_file(matcher, file, &files[i], found, err));
     return WEIR_OK;
 }
 
-static weir_status by_path(weir_matcher *self, weir_tracked *file, weir_found **found,
+static weir_status by_path(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                            weir_error *err)
 {
-    return is_blank(file) ? WEIR_OK
-                          : try_file(self, file, weir_matcher_at(self, file->path), found, err);
+    return is_blank(file)
+               ? WEIR_OK
+               : try_file(matcher, file, weir_matcher_at(matcher, file->path), found, err);
 }
 
-static weir_status by_content(weir_matcher *self, weir_tracked *file, weir_found **found,
+static weir_status by_content(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                               weir_error *err)
 {
-    for (size_t i = 0; !*found && !is_blank(file) && i < weir_listing_count(&self->listing); i++)
-        WEIR_TRY(try_file(self, file, weir_listing_begin(&self->listing) + i, found, err));
+    for (size_t i = 0; !*found && !is_blank(file) && i < weir_listing_count(&matcher->listing); i++)
+        WEIR_TRY(try_file(matcher, file, weir_listing_begin(&matcher->listing) + i, found, err));
     if (*found)
         weir_log_info("%s has the content of %s, and is read on from byte %jd", (*found)->path,
                       file->path, (intmax_t)file->place.frame.offset);
     return WEIR_OK;
 }
 
-static bool is_listed(const weir_matcher *self, const weir_found *other)
+static bool is_listed(const weir_matcher *matcher, const weir_found *other)
 {
-    const weir_found *files = weir_listing_begin(&self->listing);
-    for (size_t i = weir_listing_seek(&self->listing, other->stamp.inode);
-         i < weir_listing_count(&self->listing) && files[i].stamp.inode == other->stamp.inode; i++)
+    const weir_found *files = weir_listing_begin(&matcher->listing);
+    for (size_t i = weir_listing_seek(&matcher->listing, other->stamp.inode);
+         i < weir_listing_count(&matcher->listing) && files[i].stamp.inode == other->stamp.inode;
+         i++)
         if (files[i].device == other->device)
             return true;
     return false;
 }
 
-static weir_status blank_by_path(weir_matcher *self, weir_tracked *file, weir_found **found,
+static weir_status blank_by_path(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                                  weir_error *err)
 {
-    weir_found *candidate = is_blank(file) ? weir_matcher_at(self, file->path) : NULL;
+    weir_found *candidate = is_blank(file) ? weir_matcher_at(matcher, file->path) : NULL;
     /* Under another inode it is a new file, and the old one may have been renamed and filled. */
     if (!candidate || candidate->stamp.inode != file->seen.inode)
         return WEIR_OK;
-    return try_file(self, file, candidate, found, err);
+    return try_file(matcher, file, candidate, found, err);
 }
 
-static void list_beside(weir_matcher *self, const char *path)
+static void list_beside(weir_matcher *matcher, const char *path)
 {
     char *folder = weir_folder_of(path);
-    if (!self->folder || strcmp(folder, self->folder) != 0) {
-        weir_listing_release(&self->beside);
-        weir_listing_make_flat(&self->beside, folder);
-        for (size_t i = 0; i < weir_listing_count(&self->beside); i++) {
-            weir_found *other = weir_listing_begin(&self->beside) + i;
-            other->claimed = is_listed(self, other);
+    if (!matcher->folder || strcmp(folder, matcher->folder) != 0) {
+        weir_listing_release(&matcher->beside);
+        weir_listing_make_flat(&matcher->beside, folder);
+        for (size_t i = 0; i < weir_listing_count(&matcher->beside); i++) {
+            weir_found *other = weir_listing_begin(&matcher->beside) + i;
+            other->claimed = is_listed(matcher, other);
         }
     }
-    free(self->folder);
-    self->folder = folder;
+    free(matcher->folder);
+    matcher->folder = folder;
 }
 
 /* A file under its first name is left alone: if that is not listed, the source's path has changed.
  * One that cannot be read is passed over, as it is most likely none of the job's. */
-static weir_status beside(weir_matcher *self, weir_tracked *file, weir_found **found,
+static weir_status beside(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                           weir_error *err)
 {
-    list_beside(self, file->path);
-    char *first_path = weir_file_set_first_path(self->set, file->partition);
-    weir_found *files = weir_listing_begin(&self->beside);
-    size_t count = weir_listing_count(&self->beside);
-    size_t same = weir_listing_seek(&self->beside, file->seen.inode);
+    list_beside(matcher, file->path);
+    char *first_path = weir_file_set_first_path(matcher->set, file->partition);
+    weir_found *files = weir_listing_begin(&matcher->beside);
+    size_t count = weir_listing_count(&matcher->beside);
+    size_t same = weir_listing_seek(&matcher->beside, file->seen.inode);
     if (same < count && files[same].stamp.inode == file->seen.inode &&
         strcmp(files[same].path, first_path) != 0 &&
         (!is_blank(file) || file->open || weir_path_extends(files[same].path, first_path)))
-        try_file(self, file, &files[same], found, err);
+        try_file(matcher, file, &files[same], found, err);
     for (size_t i = 0; !*found && !is_blank(file) && i < count; i++)
         if (!files[i].claimed && weir_path_extends(files[i].path, first_path))
-            try_file(self, file, &files[i], found, err);
+            try_file(matcher, file, &files[i], found, err);
     free(first_path);
     return WEIR_OK;
 }
 
 /* A file that was followed out of the listing, and has stayed where it went. */
-static weir_status still_beside(weir_matcher *self, weir_tracked *file, weir_found **found,
+static weir_status still_beside(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                                 weir_error *err)
 {
     struct stat info;
-    if (weir_matcher_at(self, file->path) || !weir_path_stat(file->path, &info) ||
+    if (weir_matcher_at(matcher, file->path) || !weir_path_stat(file->path, &info) ||
         info.st_ino != file->seen.inode)
         return WEIR_OK;
-    return beside(self, file, found, err);
+    return beside(matcher, file, found, err);
 }
 
 /* Notes that a file is now shorter, though it has all that was read. */
@@ -256,16 +259,16 @@ static weir_status claim(weir_file_set *set, weir_tracked *file, const weir_foun
     return WEIR_OK;
 }
 
-static weir_status match(weir_matcher *self, search *find, weir_buffer *missing, weir_error *err)
+static weir_status match(weir_matcher *matcher, search *find, weir_buffer *missing, weir_error *err)
 {
     weir_tracked **files = WEIR_ITEMS(missing, weir_tracked *);
     size_t count = WEIR_COUNT(missing, weir_tracked *), kept = 0;
     for (size_t i = 0; i < count; i++) {
         weir_found *found = NULL;
-        WEIR_TRY(find(self, files[i], &found, err));
+        WEIR_TRY(find(matcher, files[i], &found, err));
         if (found) {
-            found->claimed = !self->shares;
-            WEIR_TRY(claim(self->set, files[i], found, err));
+            found->claimed = !matcher->shares;
+            WEIR_TRY(claim(matcher->set, files[i], found, err));
         } else {
             files[kept++] = files[i];
         }
@@ -274,16 +277,16 @@ static weir_status match(weir_matcher *self, search *find, weir_buffer *missing,
     return WEIR_OK;
 }
 
-weir_status weir_match_listed(weir_matcher *self, weir_buffer *missing, weir_error *err)
+weir_status weir_match_listed(weir_matcher *matcher, weir_buffer *missing, weir_error *err)
 {
-    WEIR_TRY(match(self, by_inode, missing, err));
-    WEIR_TRY(match(self, by_path, missing, err));
-    WEIR_TRY(match(self, still_beside, missing, err));
-    WEIR_TRY(match(self, by_content, missing, err));
-    return match(self, blank_by_path, missing, err);
+    WEIR_TRY(match(matcher, by_inode, missing, err));
+    WEIR_TRY(match(matcher, by_path, missing, err));
+    WEIR_TRY(match(matcher, still_beside, missing, err));
+    WEIR_TRY(match(matcher, by_content, missing, err));
+    return match(matcher, blank_by_path, missing, err);
 }
 
-weir_status weir_match_beside(weir_matcher *self, weir_buffer *missing, weir_error *err)
+weir_status weir_match_beside(weir_matcher *matcher, weir_buffer *missing, weir_error *err)
 {
-    return match(self, beside, missing, err);
+    return match(matcher, beside, missing, err);
 }
