@@ -1,6 +1,7 @@
 #include "codec/json/convert.h"
 
 #include "codec/json/number.h"
+#include "core/base64.h"
 #include "core/timestamp.h"
 
 #include <math.h>
@@ -185,33 +186,10 @@ static void append_on_one_line(weir_bytes text, weir_column *column)
     weir_column_end_bytes(column);
 }
 
-/* The value plus one, or 0 for a byte outside the alphabet. Random input would defeat branches. */
-static unsigned base64_digit(uint8_t byte)
-{
-    return ((uint8_t)(byte - 'A') < 26) * (byte - 'A' + 1U) +
-           ((uint8_t)(byte - 'a') < 26) * (byte - 'a' + 27U) +
-           ((uint8_t)(byte - '0') < 10) * (byte - '0' + 53U) + (byte == '+') * 63U +
-           (byte == '/') * 64U;
-}
-
 static bool to_binary(conversion *from, weir_column *column)
 {
-    weir_bytes text = from->text;
-    if (text.size && text.size % 4 == 0 && text.data[text.size - 1] == '=')
-        text.size -= text.data[text.size - 2] == '=' ? 2 : 1;
-    if (!from->is_string || text.size % 4 == 1)
+    if (!from->is_string || !weir_base64_decode(from->text, &column->values))
         return refuse(from, "not base64");
-    uint8_t *next = weir_buffer_reserve(&column->values, text.size);
-    unsigned bits = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned digit = base64_digit(text.data[i]);
-        if (!digit)
-            return refuse(from, "not base64");
-        bits = bits << 6 | (digit - 1);
-        if (i % 4)
-            *next++ = (uint8_t)(bits >> (6 - 2 * (i % 4)));
-    }
-    column->values.size = (size_t)(next - column->values.data);
     weir_column_end_bytes(column);
     return true;
 }

@@ -1,14 +1,11 @@
 #include "codec/json/map.h"
 
-#include <xxhash.h>
+#include "core/key_table.h"
 
 static weir_bytes key_bytes(const weir_column *keys, size_t row)
 {
-    if (keys->width)
-        return (weir_bytes){keys->values.data + row * keys->width, keys->width};
-    if (keys->field->type == WEIR_BOOLEAN)
-        return weir_text_bytes(weir_column_boolean(keys, row) ? "true" : "false");
-    return weir_type_is_bytes(keys->field->type) ? weir_column_bytes(keys, row) : (weir_bytes){0};
+    return keys->width ? (weir_bytes){keys->values.data + row * keys->width, keys->width}
+                       : weir_column_bytes(keys, row);
 }
 
 size_t weir_json_merge_entries(const weir_column *keys, weir_json_entry *entries, size_t count,
@@ -18,7 +15,8 @@ size_t weir_json_merge_entries(const weir_column *keys, weir_json_entry *entries
     while (slot_count < 2 * count)
         slot_count *= 2;
     scratch->size = 0;
-    /* Each holds an entry's index plus one. */
+    /* Each holds an entry's index plus one. Clearing a weir_key_table would cost every map as much
+     * as the largest so far. */
     uint32_t *slots = weir_buffer_extend(scratch, slot_count * sizeof *slots);
     memset(slots, 0, scratch->size);
 
@@ -26,7 +24,7 @@ size_t weir_json_merge_entries(const weir_column *keys, weir_json_entry *entries
     for (size_t i = 0; i < count; i++) {
         weir_bytes key = key_bytes(keys, first_row + i);
         /* An address for a seed keeps input from choosing collisions. */
-        size_t slot = XXH3_64bits_withSeed(key.data, key.size, (uintptr_t)slots) & (slot_count - 1);
+        size_t slot = weir_hash(key, (uintptr_t)slots) & (slot_count - 1);
         while (slots[slot] && !weir_bytes_equal(key, key_bytes(keys, first_row + slots[slot] - 1)))
             slot = (slot + 1) & (slot_count - 1);
         if (slots[slot]) {

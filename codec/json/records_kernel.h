@@ -11,7 +11,7 @@ enum {
     PREFETCH_DISTANCE = 2048,
 };
 
-_Static_assert((int)COPY_STEP <= (int)WEIR_PADDING, "the last step runs past the record");
+_Static_assert(WEIR_PADDING - COPY_STEP >= 0, "the last step runs past the record");
 
 /* Makes `text` a copy of the record, aligned and between zeros. */
 WEIR_INLINE void load_record(weir_json_parser *parser, weir_bytes record)

@@ -41,22 +41,13 @@ WEIR_INLINE const uint8_t *skip_value(weir_json_parser *parser, const uint8_t *p
     }
 }
 
-/* For a value that needs no guesses, or has no place to keep them. */
-static const uint8_t *skip_unguessed(weir_json_parser *parser, const uint8_t *p, size_t depth)
-{
-    return skip_value(parser, p, parser->keys.none, depth);
-}
-
 static const uint8_t *fill_converted(weir_json_parser *parser, const uint8_t *p,
                                      weir_json_node *node, size_t depth)
 {
-    const uint8_t *end;
-    if (*p == '"' && node->type != WEIR_JSON)
-        end = read_string(parser, p);
-    else if (weir_type_is_bytes(node->type))
-        end = skip_value(parser, p, &node->scope, depth);
-    else
-        end = skip_unguessed(parser, p, depth);
+    /* A struct's scope is for its own keys, not for those inside a misfit. */
+    weir_json_key *scope = node->type == WEIR_STRUCT ? parser->keys.none : &node->scope;
+    const uint8_t *end = *p == '"' && node->type != WEIR_JSON ? read_string(parser, p)
+                                                              : skip_value(parser, p, scope, depth);
     if (end)
         weir_json_convert(parser, node, (weir_bytes){p, (size_t)(end - p)});
     return end;
