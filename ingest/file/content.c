@@ -18,7 +18,7 @@ static weir_status read_raw(weir_content *content, int64_t offset, uint8_t *into
         pread(content->fd, into, (size_t)WEIR_MIN((int64_t)room, content->size - offset), offset));
     if (result < 0)
         return weir_fail_errno(err, "cannot read");
-    content->cut_short |= result == 0;
+    content->cut_short |= result == 0 && lseek(content->fd, 0, SEEK_END) < content->size;
     *got = (size_t)result;
     return WEIR_OK;
 }

@@ -46,6 +46,12 @@ typedef struct {
     bool unsettled; /* the files should be matched again soon */
 } weir_file_set;
 
+/* A file that has had no content yet has no fingerprint. */
+static inline bool weir_tracked_is_blank(const weir_tracked *file)
+{
+    return !file->place.print.head_size;
+}
+
 static inline size_t weir_file_set_count(const weir_file_set *set)
 {
     return WEIR_COUNT(&set->files, weir_tracked *);

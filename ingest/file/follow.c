@@ -52,6 +52,8 @@ static weir_status find_replayed(follow_run *run, const weir_range *range, weir_
                                : weir_file_set_add(set, range->partition, &to);
     if (file->open && file->open->reader.position != range->from.offset)
         weir_file_set_close(set, file);
+    if (!file->open)
+        file->seen = to.stamp;
     file->place = to;
 
     weir_buffer missing = {0};
@@ -186,8 +188,8 @@ static void take_hints(follow_run *run)
         struct stat info;
         if (!hints.written[file->slot])
             continue;
-        if (file->doubted || file->missing_since || !weir_path_stat(file->path, &info) ||
-            info.st_ino != file->seen.inode) {
+        if (file->doubted || file->missing_since || weir_tracked_is_blank(file) ||
+            !weir_path_stat(file->path, &info) || info.st_ino != file->seen.inode) {
             run->names_changed = true;
         } else if (!weir_stamp_equal(weir_stamp_of(&info), file->seen)) {
             file->seen = weir_stamp_of(&info);

@@ -17,6 +17,7 @@ void weir_matcher_release(weir_matcher *matcher)
 {
     weir_listing_release(&matcher->listing);
     weir_listing_release(&matcher->beside);
+    weir_buffer_release(&matcher->unclaimed);
     free(matcher->by_path);
     free(matcher->folder);
 }
@@ -91,7 +92,7 @@ static weir_status holds(const weir_file_set *set, const weir_tracked *file, wei
         return WEIR_OK;
     }
     WEIR_TRY(weir_found_read_head(set, found, err));
-    if (file->place.print.head_size && !weir_found_starts_like(found, file))
+    if (!weir_tracked_is_blank(file) && !weir_found_starts_like(found, file))
         return WEIR_OK;
     weir_open_file *open;
     weir_status status = weir_open_file_new(set, found->path, found->stamp, &open, err);
@@ -112,27 +113,27 @@ static weir_status try_file(const weir_matcher *matcher, const weir_tracked *fil
     return WEIR_OK;
 }
 
-/* A file of which nothing has been read, and that had nothing to read, has no fingerprint. */
-static bool is_blank(const weir_tracked *file)
+static weir_status try_inode(weir_matcher *matcher, weir_tracked *file, weir_found **found,
+                             weir_error *err)
 {
-    return !file->place.print.head_size;
+    weir_found *files = weir_listing_begin(&matcher->listing);
+    size_t count = weir_listing_count(&matcher->listing);
+    for (size_t i = weir_listing_seek(&matcher->listing, file->seen.inode);
+         !*found && i < count && files[i].stamp.inode == file->seen.inode; i++)
+        WEIR_TRY(try_file(matcher, file, &files[i], found, err));
+    return WEIR_OK;
 }
 
 static weir_status by_inode(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                             weir_error *err)
 {
-    weir_found *files = weir_listing_begin(&matcher->listing);
-    size_t count = weir_listing_count(&matcher->listing);
-    for (size_t i = weir_listing_seek(&matcher->listing, file->seen.inode);
-         !*found && !is_blank(file) && i < count && files[i].stamp.inode == file->seen.inode; i++)
-        WEIR_TRY(try_file(matcher, file, &files[i], found, err));
-    return WEIR_OK;
+    return weir_tracked_is_blank(file) ? WEIR_OK : try_inode(matcher, file, found, err);
 }
 
 static weir_status by_path(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                            weir_error *err)
 {
-    return is_blank(file)
+    return weir_tracked_is_blank(file)
                ? WEIR_OK
                : try_file(matcher, file, weir_matcher_at(matcher, file->path), found, err);
 }
@@ -140,11 +141,12 @@ static weir_status by_path(weir_matcher *matcher, weir_tracked *file, weir_found
 static weir_status by_content(weir_matcher *matcher, weir_tracked *file, weir_found **found,
                               weir_error *err)
 {
-    for (size_t i = 0; !*found && !is_blank(file) && i < weir_listing_count(&matcher->listing); i++)
-        WEIR_TRY(try_file(matcher, file, weir_listing_begin(&matcher->listing) + i, found, err));
+    WEIR_FOR_EACH (weir_found *, candidate, &matcher->unclaimed)
+        if (!*found && !weir_tracked_is_blank(file))
+            WEIR_TRY(try_file(matcher, file, *candidate, found, err));
     if (*found)
-        weir_log_info("%s has the content of %s, and is read on from byte %jd", (*found)->path,
-                      file->path, (intmax_t)file->place.frame.offset);
+        weir_log_info("%s has the content of %s, and goes on from there", (*found)->path,
+                      file->path);
     return WEIR_OK;
 }
 
@@ -159,14 +161,18 @@ static bool is_listed(const weir_matcher *matcher, const weir_found *other)
     return false;
 }
 
-static weir_status blank_by_path(weir_matcher *matcher, weir_tracked *file, weir_found **found,
-                                 weir_error *err)
+/* Anything would pass for a blank file, so these choose last. One that was empty is not followed to
+ * another name, as its inode may have been reused; there it is a new file, and nothing is lost. */
+static weir_status blank_by_inode(weir_matcher *matcher, weir_tracked *file, weir_found **found,
+                                  weir_error *err)
 {
-    weir_found *candidate = is_blank(file) ? weir_matcher_at(matcher, file->path) : NULL;
-    /* Under another inode it is a new file, and the old one may have been renamed and filled. */
-    if (!candidate || candidate->stamp.inode != file->seen.inode)
+    if (!weir_tracked_is_blank(file))
         return WEIR_OK;
-    return try_file(matcher, file, candidate, found, err);
+    const weir_found *at_path = weir_matcher_at(matcher, file->path);
+    bool has_stayed = at_path && at_path->stamp.inode == file->seen.inode;
+    return has_stayed || file->open || file->place.rest != WEIR_REST_NOTHING
+               ? try_inode(matcher, file, found, err)
+               : WEIR_OK;
 }
 
 static void list_beside(weir_matcher *matcher, const char *path)
@@ -196,9 +202,10 @@ static weir_status beside(weir_matcher *matcher, weir_tracked *file, weir_found 
     size_t same = weir_listing_seek(&matcher->beside, file->seen.inode);
     if (same < count && files[same].stamp.inode == file->seen.inode &&
         strcmp(files[same].path, first_path) != 0 &&
-        (!is_blank(file) || file->open || weir_path_extends(files[same].path, first_path)))
+        (!weir_tracked_is_blank(file) || file->open ||
+         weir_path_extends(files[same].path, first_path)))
         try_file(matcher, file, &files[same], found, err);
-    for (size_t i = 0; !*found && !is_blank(file) && i < count; i++)
+    for (size_t i = 0; !*found && !weir_tracked_is_blank(file) && i < count; i++)
         if (!files[i].claimed && weir_path_extends(files[i].path, first_path))
             try_file(matcher, file, &files[i], found, err);
     free(first_path);
@@ -252,6 +259,8 @@ static weir_status claim(weir_file_set *set, weir_tracked *file, const weir_foun
                      place->rest == WEIR_REST_UNREAD ||
                      (place->rest == WEIR_REST_UNFINISHED && !file->told);
     file->seen = place->stamp = found->stamp;
+    if (weir_tracked_is_blank(file))
+        place->print = (weir_fingerprint){.head = found->head_hash, .head_size = found->head_size};
     place->compressed = compressed;
     place->folder = found->folder;
     place->away_since = file->missing_since = 0;
@@ -282,8 +291,12 @@ weir_status weir_match_listed(weir_matcher *matcher, weir_buffer *missing, weir_
     WEIR_TRY(match(matcher, by_inode, missing, err));
     WEIR_TRY(match(matcher, by_path, missing, err));
     WEIR_TRY(match(matcher, still_beside, missing, err));
+    matcher->unclaimed.size = 0;
+    WEIR_FOR_EACH (weir_found, found, &matcher->listing.files)
+        if (missing->size && !found->claimed)
+            *WEIR_PUSH(&matcher->unclaimed, weir_found *) = found;
     WEIR_TRY(match(matcher, by_content, missing, err));
-    return match(matcher, blank_by_path, missing, err);
+    return match(matcher, blank_by_inode, missing, err);
 }
 
 weir_status weir_match_beside(weir_matcher *matcher, weir_buffer *missing, weir_error *err)

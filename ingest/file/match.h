@@ -6,11 +6,12 @@
 
 typedef struct {
     weir_file_set *set;
-    bool shares;          /* a file may be found more than once */
-    weir_listing listing; /* what the source's path matches */
-    weir_found **by_path; /* the same in order of path, once that is needed */
-    char *folder;         /* the last that was searched for a file which left the listing */
-    weir_listing beside;  /* its files */
+    bool shares;           /* a file may be found more than once */
+    weir_listing listing;  /* what the source's path matches */
+    weir_found **by_path;  /* the same in order of path, once that is needed */
+    weir_buffer unclaimed; /* weir_found *: those that no inode or path led to */
+    char *folder;          /* the last that was searched for a file which left the listing */
+    weir_listing beside;   /* its files */
 } weir_matcher;
 
 /* Lists the source's path. Release the matcher even if this fails. */

@@ -210,7 +210,9 @@ static weir_status spool_taken(pipe_run *run, weir_receiver *receiver, weir_erro
 
 static weir_status read_pipe(pipe_run *run, weir_receiver *receiver, weir_error *err)
 {
-    /* What earlier runs took from their pipes comes first. */
+    if (run->reader.position < run->spool.end)
+        weir_log_info("%s: first come %jd bytes that an earlier run took and did not finish",
+                      run->title, (intmax_t)(run->spool.end - run->reader.position));
     do
         WEIR_TRY(deliver(run, receiver, true, err));
     while (run->reader.position < run->spool.end && !weir_receiver_is_stopping(receiver));

@@ -45,7 +45,7 @@ static weir_status awaits_return(weir_matcher *matcher, weir_tracked *file, bool
     if (!successor)
         return WEIR_OK;
     WEIR_TRY(weir_found_read_head(matcher->set, successor, err));
-    *awaits = !successor->claimed && file->place.print.head_size &&
+    *awaits = !successor->claimed && !weir_tracked_is_blank(file) &&
               (!successor->head.size || weir_found_starts_like(successor, file));
     successor->claimed |= *awaits;
     return WEIR_OK;
@@ -59,6 +59,9 @@ static weir_status let_settle(weir_matcher *matcher, weir_buffer *missing, weir_
     for (size_t i = 0; i < WEIR_COUNT(missing, weir_tracked *); i++) {
         if (!files[i]->missing_since)
             files[i]->missing_since = weir_monotonic_now();
+        const weir_found *successor = weir_matcher_at(matcher, files[i]->path);
+        if (successor && successor->stamp.inode == files[i]->seen.inode)
+            weir_file_set_close(matcher->set, files[i]); /* it was rewritten in place */
         follow_descriptor(files[i]);
         bool awaits;
         WEIR_TRY(awaits_return(matcher, files[i], &awaits, err));
@@ -144,7 +147,8 @@ static bool is_copy_in_progress(weir_file_set *set, const weir_found *found)
             continue;
         bool starts_alike = weir_found_starts_like(found, file);
         int64_t age = wall_clock(set) - found->changed;
-        if (is_daemon(set) && (starts_alike || !found->head.size) &&
+        bool could_be_copy = found->compressed || found->stamp.size <= file->seen.size;
+        if (is_daemon(set) && could_be_copy && (starts_alike || !found->head.size) &&
             llabs(age) < 2 * SETTLING_TIME) {
             set->unsettled = true;
             return true;
@@ -198,8 +202,6 @@ static void adopt(weir_file_set *set, const weir_found *found)
 
 static void announce(weir_file_set *set, const weir_buffer *fresh)
 {
-    if (!fresh->size && !weir_file_set_has_news(set))
-        return;
     weir_block *block = weir_receiver_lock(set->receiver);
     if (!block)
         return;
@@ -230,7 +232,9 @@ weir_status weir_survey_files(weir_file_set *set, weir_survey *survey, weir_erro
         status = account_for(&matcher, &missing, err);
     if (status == WEIR_OK && survey->takes_new)
         status = find_new(&matcher, &fresh, err);
-    if (status == WEIR_OK)
+    if (!fresh.size && !weir_file_set_has_news(set))
+        survey->cost = thread_cpu_time() - started;
+    else if (status == WEIR_OK)
         announce(set, &fresh);
 
     weir_buffer_release(&missing);

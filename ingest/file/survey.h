@@ -6,7 +6,7 @@
 typedef struct {
     weir_watch *watch; /* or NULL */
     bool takes_new;    /* files that are no partition yet become one */
-    int64_t cost;      /* set to the CPU time of the listing, in microseconds */
+    int64_t cost; /* set to the CPU microseconds that a survey with no news is likely to take */
 } weir_survey;
 
 /* Fails if a file is gone with bytes that were not read, unless the run accepts loss. */
