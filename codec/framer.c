@@ -1,6 +1,6 @@
 #include "codec/framer_scan.h"
 
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
+typedef int8_t byte_vector __attribute__((vector_size(16)));
 
 void weir_framer_start(weir_framer *framer, bool json, const weir_frame_place *place)
 {
@@ -31,20 +31,24 @@ bool weir_framer_pass_bom(weir_framer *framer, const weir_frame_window *window)
     return true;
 }
 
-/* False if no `}` is followed by a `{` or a blank, leaving the last vector's worth unchecked. */
+static byte_vector seam_starts(const uint8_t *at)
+{
+    byte_vector bytes, next;
+    memcpy(&bytes, at, sizeof bytes);
+    memcpy(&next, at + 1, sizeof next);
+    return (bytes == '}') & ((next == '{') | (next < '!'));
+}
+
+/* False if no `}` in the line is followed by a `{` or a blank. */
 static bool may_have_seam(const uint8_t *line, size_t size)
 {
     if (size <= sizeof(byte_vector))
         return true;
     size_t last = size - 1 - sizeof(byte_vector);
-    byte_vector seams = {0};
+    byte_vector seams = seam_starts(line + last);
 #pragma GCC unroll 4
-    for (size_t i = 0; i < last; i += sizeof seams) {
-        byte_vector bytes, next;
-        memcpy(&bytes, line + i, sizeof bytes);
-        memcpy(&next, line + i + 1, sizeof next);
-        seams |= (byte_vector)((bytes == '}') & ((next == '{') | (next <= ' ')));
-    }
+    for (size_t i = 0; i < last; i += sizeof seams)
+        seams |= seam_starts(line + i);
     uint64_t halves[2];
     memcpy(halves, &seams, sizeof halves);
     return halves[0] || halves[1];
@@ -54,8 +58,7 @@ static bool may_have_seam(const uint8_t *line, size_t size)
 static bool has_seam(const uint8_t *line, size_t size)
 {
     const uint8_t *last = line + size - 1;
-    const uint8_t *next = may_have_seam(line, size) ? line : last - sizeof(byte_vector);
-    while ((next = memchr(next, '}', (size_t)(last - next)))) {
+    for (const uint8_t *next = line; (next = memchr(next, '}', (size_t)(last - next)));) {
         do
             next++;
         while (weir_is_blank(*next));
@@ -78,7 +81,7 @@ static bool take_json_line(weir_framer *framer, const weir_frame_window *window,
     if (!newline)
         return false;
     size_t size = (size_t)(newline - line) - (newline[-1] == '\r');
-    if (line[size - 1] != '}' || has_seam(line, size))
+    if (line[size - 1] != '}' || (may_have_seam(line, size) && has_seam(line, size)))
         return false;
     *frame =
         (weir_frame){.offset = here->offset, .size = (int64_t)size, .line = here->newlines + 1};
