@@ -1,6 +1,7 @@
 #include "codec/json_write.h"
 
 #include "codec/number_write.h"
+#include "core/base64.h"
 #include "core/timestamp.h"
 
 #include <math.h>
@@ -74,20 +75,6 @@ void weir_json_write_string(weir_bytes text, weir_buffer *out)
     weir_buffer_append_byte(out, '"');
 }
 
-static void write_base64(weir_bytes bytes, weir_buffer *out)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t i = 0; i < bytes.size; i += 3) {
-        size_t left = bytes.size - i;
-        unsigned group = (unsigned)bytes.data[i] << 16;
-        group |= left > 1 ? (unsigned)bytes.data[i + 1] << 8 : 0;
-        group |= left > 2 ? bytes.data[i + 2] : 0;
-        char *text = weir_buffer_extend(out, 4);
-        for (size_t j = 0; j < 4; j++)
-            text[j] = (char)(j <= left ? digits[group >> (18 - 6 * j) & 63] : '=');
-    }
-}
-
 static void write_real(const weir_column *column, size_t row, weir_buffer *out)
 {
     double value = weir_column_real(column, row);
@@ -107,7 +94,7 @@ static void write_quoted(const weir_column *column, size_t row, weir_buffer *out
     weir_type type = column->field->type;
     weir_buffer_append_byte(out, '"');
     if (type == WEIR_BINARY)
-        write_base64(weir_column_bytes(column, row), out);
+        weir_base64_encode(weir_column_bytes(column, row), out);
     else if (type == WEIR_DATE)
         weir_date_format((int32_t)weir_column_integer(column, row), out);
     else
