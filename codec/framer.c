@@ -13,8 +13,7 @@ void weir_framer_begin(weir_framer *framer, weir_framer_phase phase)
     framer->record = (weir_framer_record){.start = here->offset,
                                           .end = here->offset,
                                           .line = here->newlines + 1,
-                                          .indent = here->indent,
-                                          .leads_line = !here->mid_line};
+                                          .indent = here->indent};
     framer->phase = phase;
     here->mid_line = true;
 }
@@ -161,7 +160,7 @@ bool weir_framer_next(weir_framer *framer, const weir_frame_window *window, weir
                                            weir_framer_spans_too_much(framer)};
         if (record->multi_line)
             here->by_lines = false;
-        else if (record->leads_line && !here->mid_line && !here->in_array)
+        else if (record->object_leads && !here->mid_line && !here->in_array)
             here->by_lines = true;
         framer->phase = WEIR_FRAMER_BETWEEN;
     }

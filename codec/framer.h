@@ -15,7 +15,7 @@ typedef struct {
     bool mid_line;    /* its line has had more than blanks */
     bool started;     /* it is past the place of a byte order mark */
     bool in_array;
-    bool by_lines; /* the last record was a whole line */
+    bool by_lines; /* the last object was a whole line */
 } weir_frame_place;
 
 /* The bytes of the stream from offset `start` up to `end`. */
@@ -49,12 +49,12 @@ typedef struct {
     uint32_t indent; /* of its first line */
     uint8_t last;    /* its last byte that is not blank, with `"` for a string */
     bool in_string, escaped;
-    bool leads_line;
-    bool bare;        /* its first line is one bracket */
-    bool multi_line;  /* a second line belongs to it */
-    bool flat;        /* its inner lines are not indented */
-    bool lost;        /* it is broken, and its brackets say nothing */
-    bool doubt_lasts; /* should it close on this line, only a later one can show it whole */
+    bool object_leads; /* it starts its line, with a `{` */
+    bool bare;         /* its first line is one bracket */
+    bool multi_line;   /* a second line belongs to it */
+    bool flat;         /* its inner lines are not indented */
+    bool lost;         /* it is broken, and its brackets say nothing */
+    bool doubt_lasts;  /* should it close on this line, only a later one can show it whole */
 
     /* A line on trial is either an item of a list in this record, or the next record. */
     bool on_trial;

@@ -38,7 +38,9 @@ static void begin_record(weir_framer *framer, uint8_t first)
     const weir_frame_place *here = &framer->here;
     bool lacks_opening = first == '"' && here->indent && !here->by_lines && !here->in_array;
     bool is_value = first == '{' || here->in_array || lacks_opening;
+    bool object_leads = first == '{' && !here->mid_line;
     weir_framer_begin(framer, is_value ? WEIR_FRAMER_VALUE : WEIR_FRAMER_LINE);
+    framer->record.object_leads = object_leads;
     if (lacks_opening) {
         framer->record.lost = framer->record.multi_line = true;
         framer->record.indent--;

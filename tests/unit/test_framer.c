@@ -147,6 +147,7 @@ static void a_broken_line_is_one_record(void **state)
     expect_json("{\"n\":\n{\"n\":2}\n", "{\"n\":|{\"n\":2}|");
     expect_json("{\"n\":\nnonsense\n{\"l\":[\n{}\n", "{\"n\":|nonsense|{\"l\":[|{}|");
     expect_json("{}\n[1,{}]\n{}}\n{},\n42\n{\n\"s\n", "{}|[1,{}]|{}}|{},|42|{\n\"s|");
+    expect_json("// a title\n[\n  {},\n  {}\n]\n", "// a title|{}|{}|");
     expect_json("[INFO] started\n{}\n", "[INFO] started|{}|");
     expect_json("{}\n{\"n\":\n  {\"n\":2}\n", "{}|{\"n\":|{\"n\":2}|");
     expect_json("[\n{\"n\":\n{\"n\":2},\n{}\n]", "{\"n\":|{\"n\":2}|{}|");
