@@ -2,13 +2,12 @@
 
 #include "core/base64.h"
 
-/* A cause quotes input, and may have been cut inside a character. */
-static json_t *readable(const char *cause)
+json_t *weir_dead_letter_text(const char *raw)
 {
-    json_t *text = json_string(cause);
+    json_t *text = json_string(raw);
     if (text)
         return text;
-    char *plain = weir_strdup(cause);
+    char *plain = weir_strdup(raw);
     for (char *c = plain; *c; c++)
         if ((unsigned char)*c >= 0x80)
             *c = '?';
@@ -48,7 +47,7 @@ void weir_dead_letter_write(const weir_part *part, const weir_block *block, size
     json_object_set_new(letter, "batch", json_integer((json_int_t)batch_id));
     if (part != source)
         json_object_set_new(letter, "step", json_string(part->name));
-    json_object_set_new(letter, "cause", readable(cause));
+    json_object_set_new(letter, "cause", weir_dead_letter_text(cause));
     if (kept->kind == WEIR_RECORD_TOO_LARGE)
         json_object_set_new(letter, "truncated", json_true());
     set_bytes(letter,

@@ -6,3 +6,6 @@
  * that rejected it, or the step for which it was late. */
 void weir_dead_letter_write(const weir_part *part, const weir_block *block, size_t record,
                             uint64_t batch_id, const char *cause, weir_buffer *out);
+
+/* A JSON string of text that may not be UTF-8: a file's name, or a cause that quotes input. */
+json_t *weir_dead_letter_text(const char *raw);

@@ -1,5 +1,6 @@
 #include "ingest/file/source.h"
 
+#include "dstream/dead_letter.h"
 #include "dstream/plan.h"
 #include "ingest/file/method.h"
 
@@ -69,16 +70,8 @@ static void file_decode(const void *plan, void *opaque, const weir_block *block,
 static void file_locate(const char *partition, const weir_record *record, json_t *letter)
 {
     char *path = weir_format("%.*s", (int)weir_name_path_size(partition), partition);
-    json_t *name = json_string(path);
-    if (!name) {
-        /* A file's name need not be UTF-8. */
-        for (char *c = path; *c; c++)
-            if ((unsigned char)*c >= 0x80)
-                *c = '?';
-        name = json_string(path);
-    }
+    json_object_set_new(letter, "file", weir_dead_letter_text(path));
     free(path);
-    json_object_set_new(letter, "file", name);
     json_object_set_new(letter, "line", json_integer(record->detail));
     json_object_set_new(letter, "offset", json_integer(record->offset));
 }

@@ -30,6 +30,12 @@ def test_a_broken_line_is_one_dead_letter_with_its_place(job):
     assert letter["record"] == '{"n":'
 
 
+def test_a_file_name_need_not_be_utf8(job):
+    define(job).append(os.fsdecode(b"in/caf\xe9.json"), lines(1) + b"bad\n")
+    assert once(job) == [1]
+    assert job.dead_letters()[0]["file"] == "in/caf?.json"
+
+
 def test_an_unfinished_last_line_waits_for_its_end_or_a_drain(job):
     define(job).append("in/a.json", b'{"n":1}\n{"n":2')
     first = job.run("--once")
