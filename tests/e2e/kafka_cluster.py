@@ -84,6 +84,7 @@ class KafkaCluster:
     def _serves(self, topic, partitions):
         """The controller answers for a new partition before the broker has opened it."""
         ends = {TopicPartition(topic, index): OffsetSpec.latest() for index in range(partitions)}
+        self.admin.list_topics(timeout=TIMEOUT)  # or the client goes by a stale partition count
         try:
             results(self.admin.list_offsets(ends))
         except KafkaException:
