@@ -57,10 +57,8 @@ weir_status weir_kafka_check_option(const weir_node *option, weir_error *err)
     rd_kafka_conf_destroy(conf);
     if (result == RD_KAFKA_CONF_OK)
         return WEIR_OK;
-    /* A slip such as `name=value:` puts the value into the key. */
-    int length = (int)strspn(option->key, "abcdefghijklmnopqrstuvwxyz0123456789._");
-    return weir_fail(err, WEIR_ERR_CONFIG, "librdkafka %s %s \"%.*s%s\"", rd_kafka_version_str(),
+    return weir_fail(err, WEIR_ERR_CONFIG, "librdkafka %s %s \"%s\"", rd_kafka_version_str(),
                      result == RD_KAFKA_CONF_UNKNOWN ? "has no property"
                                                      : "does not accept the value of",
-                     length, option->key, option->key[length] ? "..." : "");
+                     option->key);
 }
