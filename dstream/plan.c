@@ -2,10 +2,6 @@
 
 #include <assert.h>
 
-enum {
-    MAX_PARTS = 1000
-};
-
 weir_plan *weir_plan_new(void)
 {
     return weir_alloc(1, sizeof(weir_plan));
@@ -75,8 +71,9 @@ static weir_status add_part(weir_plan *plan, weir_part sketch, weir_error *err)
     if (namesake)
         return weir_node_fail(sketch.settings, err, "'%s' is already the name of a %s", sketch.name,
                               weir_role_name(namesake->role));
-    if (plan->part_count == MAX_PARTS)
-        return weir_node_fail(sketch.settings, err, "a pipeline has at most %d parts", MAX_PARTS);
+    if (plan->part_count == WEIR_MAX_PARTS)
+        return weir_node_fail(sketch.settings, err, "a pipeline has at most %d parts",
+                              WEIR_MAX_PARTS);
 
     weir_part *part = weir_arena_alloc(&plan->arena, 1, sizeof *part);
     *part = sketch;

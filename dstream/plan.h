@@ -4,6 +4,10 @@
 #include "dstream/operator.h"
 #include "dstream/source.h"
 
+enum {
+    WEIR_MAX_PARTS = 1000
+};
+
 /* Times are in microseconds and sizes in bytes. */
 typedef struct {
     const char *name;
