@@ -33,7 +33,8 @@ static int brackets_opened(const char *text)
 }
 
 /* Inside {...} and [...], YAML cuts `decimal(12,2)` at the comma: the rest arrives as keys with no
- * value, or as further items. Returns the item at `*index` made whole, and steps over its pieces. */
+ * value, or as further items. Returns the item at `*index` made whole, and steps over its pieces.
+ */
 static weir_node take_item(const weir_node *parent, size_t *index, weir_arena *arena)
 {
     weir_node item = *parent->items[(*index)++];

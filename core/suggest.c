@@ -59,8 +59,8 @@ weir_status weir_fail_unknown(const char *what, const char *given, const weir_bu
     if (nearest)
         weir_buffer_printf(&advice, "; did you mean '%s'?", nearest);
     for (size_t i = 0; !nearest && i < WEIR_COUNT(known, const char *); i++)
-        weir_buffer_printf(&advice, "%s%s", i ? ", " : "; expected one of: ",
-                           WEIR_ITEMS(known, const char *)[i]);
+        weir_buffer_printf(&advice, "%s%s",
+                           i ? ", " : "; expected one of: ", WEIR_ITEMS(known, const char *)[i]);
     weir_fail(err, WEIR_ERR_CONFIG, "unknown %s '%.*s%s'%s", what, weir_quotable_size(given), given,
               weir_quotable_rest(given), weir_buffer_text(&advice));
     weir_buffer_release(&advice);

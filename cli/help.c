@@ -1,0 +1,253 @@
+#include "cli/help.h"
+
+#include "cli/invocation.h"
+#include "config/parts.h"
+#include "config/registry.h"
+#include "core/suggest.h"
+
+enum {
+    WIDTH = 80,
+    INDENT = 6,
+};
+
+typedef struct {
+    weir_buffer *out;
+    bool markdown;
+} page;
+
+static void write_wrapped(weir_buffer *out, int indent, const char *text)
+{
+    for (int column = 0; *text; text += strspn(text, " ")) {
+        int size = (int)strcspn(text, " ");
+        if (column && column + 1 + size > WIDTH) {
+            weir_buffer_append_byte(out, '\n');
+            column = 0;
+        }
+        int gap = column ? 1 : indent;
+        weir_buffer_printf(out, "%*s%.*s", gap, "", size, text);
+        column += gap + size;
+        text += size;
+    }
+    weir_buffer_append_byte(out, '\n');
+}
+
+/* Outside code spans, Markdown would take < and * for markup; in a table, | anywhere. */
+static void write_escaped(weir_buffer *out, const char *text)
+{
+    for (bool in_code = false; *text; text++) {
+        in_code ^= *text == '`';
+        if (*text == '|' || (!in_code && strchr("<*", *text)))
+            weir_buffer_append_byte(out, '\\');
+        weir_buffer_append_byte(out, (uint8_t)*text);
+    }
+}
+
+static void write_title(const page *to, const char *title, const char *summary)
+{
+    weir_buffer_printf(to->out, "%s%s%s\n\n", to->out->size ? "\n" : "", to->markdown ? "### " : "",
+                       title);
+    if (!to->markdown) {
+        write_wrapped(to->out, 0, summary);
+        return;
+    }
+    write_escaped(to->out, summary);
+    weir_buffer_append_byte(to->out, '\n');
+}
+
+static void write_row(weir_buffer *out, const char *const *cells)
+{
+    for (; *cells; cells++) {
+        weir_buffer_append_text(out, "| ");
+        write_escaped(out, *cells);
+        weir_buffer_append_text(out, **cells ? " " : "");
+    }
+    weir_buffer_append_text(out, "|\n");
+}
+
+static const char *describe_value(const weir_option *option, weir_buffer *out)
+{
+    static const char *const kinds[] = {
+        [WEIR_OPT_TEXT] = "text",
+        [WEIR_OPT_PATH] = "path",
+        [WEIR_OPT_BOOL] = "true or false",
+        [WEIR_OPT_INTEGER] = "integer",
+        [WEIR_OPT_DURATION] = "duration",
+        [WEIR_OPT_SIZE] = "size",
+        [WEIR_OPT_CHOICE] = "",
+        [WEIR_OPT_TEXT_LIST] = "text or list",
+        [WEIR_OPT_TEXT_MAP] = "map",
+        [WEIR_OPT_TREE] = "structure",
+    };
+    weir_buffer_append_text(out, kinds[option->type]);
+    for (const char *const *choice = option->choices; choice && *choice; choice++)
+        weir_buffer_printf(out, "%s`%s`", out->size ? ", " : "", *choice);
+    if (option->min || option->max) {
+        weir_buffer_append_text(out, option->max ? ", " : ", at least ");
+        weir_option_format_number(option, option->min, out);
+    }
+    if (option->max) {
+        weir_buffer_append_text(out, " to ");
+        weir_option_format_number(option, option->max, out);
+    }
+    weir_buffer_append_text(out, option->secret ? ", secret" : "");
+    return weir_buffer_text(out);
+}
+
+static void write_option(const page *to, const weir_option *option, weir_arena *arena)
+{
+    weir_buffer scratch = {0};
+    const char *value = describe_value(option, &scratch);
+    const char *preset = option->preset_help ? option->preset_help : "";
+    if (option->preset)
+        preset = weir_arena_format(arena, "`%s`", option->preset);
+    if (to->markdown) {
+        const char *name = weir_arena_format(arena, "`%s`", option->name);
+        const char *fallback = option->required ? "required" : preset;
+        write_row(to->out, (const char *[]){name, value, fallback, option->help, NULL});
+    } else {
+        weir_buffer_printf(to->out, "  %s: %s%s\n", option->name, value,
+                           option->required ? "; required" : "");
+        const char *text = option->help;
+        if (*preset)
+            text = weir_arena_format(arena, "%s Default: %s.", text, preset);
+        write_wrapped(to->out, INDENT, text);
+    }
+    weir_buffer_release(&scratch);
+}
+
+static void write_options(const page *to, const weir_option *first, const weir_option *second,
+                          const weir_option *third)
+{
+    weir_option_set sets[] = {{.table = first}, {.table = second}, {.table = third}};
+    weir_buffer slots = weir_options_list(sets, WEIR_LENGTH(sets));
+    weir_arena arena = {0};
+    if (slots.size)
+        weir_buffer_append_text(to->out, to->markdown ? "\n| Option | Value | Default | Meaning |\n"
+                                                        "| --- | --- | --- | --- |\n"
+                                                      : "\n");
+    for (size_t i = 0; i < WEIR_COUNT(&slots, weir_option_slot); i++)
+        write_option(to, WEIR_ITEMS(&slots, weir_option_slot)[i].option, &arena);
+    weir_arena_release(&arena);
+    weir_buffer_release(&slots);
+}
+
+static void write_flag(const page *to, const weir_flag *flag, weir_arena *arena)
+{
+    const char *usage = flag->name;
+    if (flag->operand)
+        usage = weir_arena_format(arena, "%s %s", flag->name, flag->operand);
+    const char *help = flag->help;
+    if (flag->setting)
+        help = weir_arena_format(arena, "%s Overrides `%s`, which overrides the file's `%s`.", help,
+                                 flag->variable, flag->setting);
+    if (to->markdown) {
+        write_row(to->out, (const char *[]){weir_arena_format(arena, "`%s`", usage), help, NULL});
+    } else {
+        weir_buffer_printf(to->out, "  %s\n", usage);
+        write_wrapped(to->out, INDENT, help);
+    }
+}
+
+static void write_command(const page *to, weir_command_id id)
+{
+    const weir_command *command = &weir_commands[id];
+    weir_arena arena = {0};
+    const char *usage =
+        weir_arena_format(&arena, to->markdown ? "`weir %s %s`" : "Usage: weir %s %s",
+                          command->name, command->operand);
+    write_title(to, usage, command->help);
+    weir_buffer_append_text(to->out, to->markdown ? "\n| Flag | Meaning |\n| --- | --- |\n" : "\n");
+    for (size_t i = 0; i < WEIR_FLAG_COUNT; i++)
+        if (weir_command_takes(id, &weir_flags[i]))
+            write_flag(to, &weir_flags[i], &arena);
+    weir_arena_release(&arena);
+}
+
+static void write_job(const page *to)
+{
+    write_title(to, "Job settings", "The keys at the top of a pipeline file.");
+    write_options(to, weir_section_options, weir_job_options, NULL);
+}
+
+/* The reference lists the shared options once; a terminal shows all that the type takes. */
+static void write_type(const page *to, const weir_registered_type *type)
+{
+    const weir_part_type *part = weir_registered_part(type);
+    char *title =
+        weir_format(to->markdown ? "`%s` %s" : "%s %s", part->name, weir_role_name(type->role));
+    write_title(to, title, part->help);
+    free(title);
+    if (to->markdown)
+        write_options(to, part->options, NULL, NULL);
+    else if (type->role == WEIR_SOURCE)
+        write_options(to, part->options, weir_source_options, NULL);
+    else
+        write_options(to, weir_input_options, part->options, NULL);
+}
+
+void weir_help_overview(weir_buffer *out)
+{
+    weir_buffer_append_text(out, "weir runs stream pipelines in micro-batches.\n\n"
+                                 "Usage: weir COMMAND [FLAGS]\n\n");
+    for (size_t i = 0; i < WEIR_COMMAND_COUNT; i++) {
+        weir_buffer_printf(out, "  weir %s %s\n", weir_commands[i].name, weir_commands[i].operand);
+        write_wrapped(out, INDENT, weir_commands[i].help);
+    }
+    weir_buffer_append_text(out, "  weir --version\n");
+    for (size_t i = 0; i < weir_registry_size; i++) {
+        const weir_registered_type *type = &weir_registry[i];
+        if (i == 0 || type->role != type[-1].role)
+            weir_buffer_printf(out, "\nTypes of %s: ", weir_role_name(type->role));
+        else
+            weir_buffer_append_text(out, ", ");
+        weir_buffer_append_text(out, weir_registered_part(type)->name);
+    }
+    weir_buffer_append_text(out, "\n\nExit status: 0 done, 1 failed while running, 2 a wrong call "
+                                 "or pipeline file.\n");
+}
+
+weir_status weir_help_topic(const char *topic, weir_buffer *out, weir_error *err)
+{
+    page to = {.out = out};
+    weir_buffer topics = {0};
+    for (weir_command_id id = 0; id < WEIR_COMMAND_COUNT; id++) {
+        *WEIR_PUSH(&topics, const char *) = weir_commands[id].name;
+        if (strcmp(topic, weir_commands[id].name) == 0)
+            write_command(&to, id);
+    }
+    *WEIR_PUSH(&topics, const char *) = "job";
+    if (strcmp(topic, "job") == 0)
+        write_job(&to);
+    for (size_t i = 0; i < weir_registry_size; i++) {
+        const char *name = weir_registered_part(&weir_registry[i])->name;
+        *WEIR_PUSH(&topics, const char *) = name;
+        if (strcmp(topic, name) == 0)
+            write_type(&to, &weir_registry[i]);
+    }
+    weir_status status = out->size ? WEIR_OK : weir_fail_unknown("topic", topic, &topics, err);
+    weir_buffer_release(&topics);
+    return status;
+}
+
+void weir_help_reference(weir_buffer *out)
+{
+    static const char *const headings[] = {
+        [WEIR_SOURCE] = "Sources", [WEIR_STEP] = "Steps", [WEIR_SINK] = "Sinks"};
+    page to = {.out = out, .markdown = true};
+    weir_buffer_append_text(
+        out, "# Reference\n\nEvery flag and option. `./dev docs` writes this page from the code. "
+             "[Pipeline files](pipelines.md) explains the syntax.\n\n## Commands\n");
+    for (weir_command_id id = 0; id < WEIR_COMMAND_COUNT; id++)
+        write_command(&to, id);
+    weir_buffer_append_text(out, "\n## Jobs\n");
+    write_job(&to);
+    write_title(&to, "Every source", "These come on top of the type's own options.");
+    write_options(&to, weir_type_options, weir_source_options, NULL);
+    write_title(&to, "Every step and sink", "These come on top of the type's own options.");
+    write_options(&to, weir_type_options, weir_input_options, NULL);
+    for (size_t i = 0; i < weir_registry_size; i++) {
+        if (i == 0 || weir_registry[i].role != weir_registry[i - 1].role)
+            weir_buffer_printf(out, "\n## %s\n", headings[weir_registry[i].role]);
+        write_type(&to, &weir_registry[i]);
+    }
+}

@@ -1,0 +1,113 @@
+#include "cli/report.h"
+
+#include "config/parts.h"
+#include "core/file.h"
+#include "core/timestamp.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_writable(const char *path)
+{
+    struct stat found;
+    if (stat(path, &found) == 0) {
+        errno = EISDIR;
+        return !S_ISDIR(found.st_mode) && access(path, W_OK) == 0;
+    }
+    if (errno != ENOENT || path[strlen(path) - 1] == '/')
+        return false;
+    char *copy = weir_strdup(path);
+    bool writable = access(dirname(copy), W_OK | X_OK) == 0;
+    free(copy);
+    return writable;
+}
+
+weir_status weir_report_check(const char *path, weir_error *err)
+{
+    if (is_writable(path))
+        return WEIR_OK;
+    weir_fail_errno(err, "--report: cannot write %s", path);
+    return WEIR_ERR_CONFIG;
+}
+
+static void put_count(json_t *object, const char *key, uint64_t count)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)count));
+}
+
+static json_t *describe_part(weir_role role, weir_counters counters)
+{
+    json_t *part = weir_allocated(json_object());
+    if (role == WEIR_SOURCE) {
+        put_count(part, "read", counters.read);
+        put_count(part, "decoded", counters.decoded);
+        put_count(part, "tombstones", counters.tombstones);
+        put_count(part, "repaired", counters.repaired);
+        put_count(part, "bytes", counters.bytes);
+    } else if (role == WEIR_STEP) {
+        put_count(part, "rows_in", counters.rows_in);
+        put_count(part, "rows_out", counters.rows_out);
+        put_count(part, "late", counters.late);
+    } else {
+        put_count(part, "rows", counters.rows_in - counters.rejected);
+    }
+    put_count(part, "rejected", counters.rejected);
+    return part;
+}
+
+static double milliseconds(int64_t microseconds)
+{
+    return (double)microseconds / WEIR_MILLISECOND;
+}
+
+static json_t *describe_run(weir_run_stats stats)
+{
+    json_t *run = weir_allocated(json_object());
+    put_count(run, "batches", stats.batches);
+    put_count(run, "replayed_batches", stats.replayed_batches);
+    put_count(run, "blocks", stats.blocks);
+    put_count(run, "checkpoints", stats.checkpoints);
+    put_count(run, "dead_letters", stats.dead_letters);
+    json_object_set_new(run, "latency_ms",
+                        json_pack("{s:f,s:f,s:f}", "p50", milliseconds(stats.latency_p50), "p99",
+                                  milliseconds(stats.latency_p99), "max",
+                                  milliseconds(stats.latency_max)));
+    return run;
+}
+
+static char *describe(const weir_plan *plan, weir_engine *engine)
+{
+    json_t *report = weir_allocated(json_object());
+    for (const weir_option *section = weir_section_options; section->name; section++)
+        json_object_set_new(report, section->name, json_object());
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const weir_part *part = plan->parts[i];
+        json_object_set_new(json_object_get(report, weir_section_options[part->role].name),
+                            part->name,
+                            describe_part(part->role, weir_engine_counters(engine, part)));
+    }
+    json_object_set_new(report, "run", describe_run(weir_engine_stats(engine)));
+    char *json = weir_allocated(json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)));
+    char *text = weir_format("%s\n", json);
+    free(json);
+    json_decref(report);
+    return text;
+}
+
+/* In place, not by renaming: the path may be a pipe or a device. */
+weir_status weir_report_write(const char *path, const weir_plan *plan, weir_engine *engine,
+                              weir_error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return weir_fail_errno(err, "cannot write %s", path);
+    char *text = describe(plan, engine);
+    weir_status status = weir_file_write(&weir_system_env, fd, path, weir_text_bytes(text), err);
+    free(text);
+    if (close(fd) && status == WEIR_OK)
+        return weir_fail_errno(err, "cannot write %s", path);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* The counters of a run, as JSON in a file. */
+#pragma once
+
+#include "dstream/engine.h"
+
+/* Whether the file could be written. It is neither made nor changed: it may be the report of a
+ * run that still holds the state folder. */
+weir_status weir_report_check(const char *path, weir_error *err);
+weir_status weir_report_write(const char *path, const weir_plan *plan, weir_engine *engine,
+                              weir_error *err);

@@ -1,0 +1,140 @@
+#include "cli/run.h"
+
+#include "cli/progress.h"
+#include "cli/report.h"
+#include "cli/signals.h"
+#include "core/log.h"
+#include "server/server.h"
+
+#include <event2/thread.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+typedef struct {
+    const weir_plan *plan;
+    const char *report; /* NULL for none */
+    weir_run_options options;
+    weir_engine *engine;
+} job_run;
+
+static weir_status write_report(const job_run *run, weir_error *err)
+{
+    return run->report ? weir_report_write(run->report, run->plan, run->engine, err) : WEIR_OK;
+}
+
+static void on_stop(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    const job_run *run = context;
+    weir_engine_stop(run->engine);
+}
+
+/* To the state, this is one more crash. */
+static void on_abandon(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    weir_error err;
+    if (write_report(context, &err) != WEIR_OK)
+        weir_log_error("%s", err.message);
+    _exit(EXIT_FAILURE);
+}
+
+static weir_status drive(const job_run *run, weir_error *err)
+{
+    struct event_base *loop = run->options.loop;
+    weir_server *server = NULL;
+    WEIR_TRY(weir_server_open(run->plan, run->engine, loop, &server, err));
+    weir_progress_line *progress = weir_progress_line_start(run->plan, run->engine, loop);
+    weir_engine_start(run->engine);
+    if (event_base_loop(loop, EVLOOP_NO_EXIT_ON_EMPTY) < 0) {
+        /* The engine cannot be wound down without its loop. */
+        weir_log_error("the event loop failed");
+        on_abandon(-1, 0, (void *)run);
+    }
+    weir_progress_line_end(progress);
+    weir_server_close(server);
+    return weir_engine_outcome(run->engine, err);
+}
+
+static void mention_dead_letters(const job_run *run)
+{
+    uint64_t count = weir_engine_stats(run->engine).dead_letters;
+    if (count)
+        weir_log_warning("wrote %" PRIu64 " dead letter%s to %s/dead-letters", count,
+                         count == 1 ? "" : "s", run->plan->job.state_dir);
+}
+
+static weir_status run_engine(job_run *run, weir_error *err)
+{
+    WEIR_TRY(weir_engine_open(run->plan, &run->options, &run->engine, err));
+    weir_status status = drive(run, err);
+    mention_dead_letters(run);
+    weir_error report_err;
+    if (status == WEIR_OK)
+        status = write_report(run, err);
+    else if (write_report(run, &report_err) != WEIR_OK)
+        weir_log_error("%s", report_err.message);
+    weir_engine_close(run->engine);
+    return status;
+}
+
+static weir_status run_with_signals(job_run *run, weir_error *err)
+{
+    /* A closed pipe or a file size limit should be a write that fails, with a message. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct event *stop = weir_allocated(event_new(run->options.loop, -1, 0, on_stop, run));
+    struct event *abandon = weir_allocated(event_new(run->options.loop, -1, 0, on_abandon, run));
+    weir_signals *signals = NULL;
+    weir_status status = weir_signals_watch(stop, abandon, &signals, err);
+    if (status == WEIR_OK) {
+        status = run_engine(run, err);
+        weir_signals_close(signals);
+    }
+    event_free(stop);
+    event_free(abandon);
+    return status;
+}
+
+static struct event_base *make_loop(void)
+{
+    evthread_use_pthreads();
+    struct event_config *config = weir_allocated(event_config_new());
+    /* Otherwise timers follow a coarse clock, and batches close up to 4 ms late. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    struct event_base *loop = event_base_new_with_config(config);
+    event_config_free(config);
+    return loop;
+}
+
+static weir_run_mode mode_of(const weir_invocation *invocation)
+{
+    if (invocation->flags[WEIR_FLAG_DRAIN])
+        return WEIR_RUN_DRAIN;
+    return invocation->flags[WEIR_FLAG_ONCE] ? WEIR_RUN_ONCE : WEIR_RUN_FOREVER;
+}
+
+weir_status weir_run(const weir_plan *plan, const weir_invocation *invocation, weir_error *err)
+{
+    /* A drain cannot be undone, so neither flag may win in silence. */
+    if (invocation->flags[WEIR_FLAG_ONCE] && invocation->flags[WEIR_FLAG_DRAIN])
+        return weir_fail(err, WEIR_ERR_CONFIG,
+                         "--once keeps windows open and --drain closes them; give one of the two");
+    job_run run = {.plan = plan, .report = invocation->flags[WEIR_FLAG_REPORT]};
+    if (run.report)
+        WEIR_TRY(weir_report_check(run.report, err));
+    run.options = (weir_run_options){
+        .mode = mode_of(invocation),
+        .accept_loss = invocation->flags[WEIR_FLAG_ACCEPT_LOSS] != NULL,
+        .env = &weir_system_env,
+        .loop = make_loop(),
+    };
+    if (!run.options.loop)
+        return weir_fail_errno(err, "cannot make the event loop");
+    weir_status status = run_with_signals(&run, err);
+    event_base_free(run.options.loop);
+    return status;
+}

@@ -1,0 +1,122 @@
+#include "cli/signals.h"
+
+#include "core/alloc.h"
+#include "core/env.h"
+#include "core/timestamp.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* Docker and most supervisors send SIGKILL after 10 seconds. */
+#define STOP_LIMIT (9 * WEIR_SECOND)
+#define LAST_WORDS (500 * WEIR_MILLISECOND)
+/* timeout(1) and wrapper scripts deliver one request twice: to the process and to its group. */
+#define ECHO_TIME (200 * WEIR_MILLISECOND)
+#define NEVER INT64_MAX
+
+struct weir_signals {
+    struct event *stop, *abandon;
+    int signal_fd, close_fd;
+    pthread_t thread;
+};
+
+typedef enum {
+    SIGNALLED,
+    TIMED_OUT,
+    CLOSED,
+} wakening;
+
+static wakening wait_until(const weir_signals *signals, int64_t deadline)
+{
+    for (int64_t now; (now = weir_monotonic_now()) < deadline;) {
+        struct pollfd fds[] = {{.fd = signals->close_fd, .events = POLLIN},
+                               {.fd = signals->signal_fd, .events = POLLIN}};
+        poll(fds, 2, deadline == NEVER ? -1 : (int)((deadline - now) / WEIR_MILLISECOND) + 1);
+        if (fds[0].revents)
+            return CLOSED;
+        struct signalfd_siginfo taken;
+        if (fds[1].revents && read(signals->signal_fd, &taken, sizeof taken) > 0)
+            return SIGNALLED;
+    }
+    return TIMED_OUT;
+}
+
+/* Not through the log: its lock may be held by a writer that is stuck. */
+static void say_why(const char *reason)
+{
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+        dprintf(STDERR_FILENO,
+                "%sweir: error: %s; nothing is lost: the next run goes on from the last "
+                "checkpoint\n",
+                isatty(STDERR_FILENO) ? "\r\x1b[K" : "", reason);
+}
+
+static void *watch(void *context)
+{
+    const weir_signals *signals = context;
+    if (wait_until(signals, NEVER) == CLOSED)
+        return NULL;
+    event_active(signals->stop, 0, 0);
+
+    int64_t asked_at = weir_monotonic_now();
+    wakening cause = SIGNALLED;
+    while (cause == SIGNALLED && weir_monotonic_now() < asked_at + ECHO_TIME)
+        cause = wait_until(signals, asked_at + STOP_LIMIT);
+    if (cause == CLOSED)
+        return NULL;
+
+    say_why(cause == SIGNALLED ? "stopped at once by a second signal"
+                               : "gave up on a clean stop after 9 seconds");
+    event_active(signals->abandon, 0, 0);
+    usleep(LAST_WORDS);
+    _exit(EXIT_FAILURE);
+}
+
+static void release(weir_signals *signals)
+{
+    if (signals->signal_fd >= 0)
+        close(signals->signal_fd);
+    if (signals->close_fd >= 0)
+        close(signals->close_fd);
+    free(signals);
+}
+
+weir_status weir_signals_watch(struct event *stop, struct event *abandon, weir_signals **signals,
+                               weir_error *err)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+
+    weir_signals *made = weir_alloc(1, sizeof *made);
+    made->stop = stop;
+    made->abandon = abandon;
+    made->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    made->close_fd = eventfd(0, EFD_CLOEXEC);
+    if (made->signal_fd >= 0 && made->close_fd >= 0) {
+        int failure = pthread_create(&made->thread, NULL, watch, made);
+        if (!failure) {
+            *signals = made;
+            return WEIR_OK;
+        }
+        errno = failure;
+    }
+    weir_fail_errno(err, "cannot watch for signals");
+    release(made);
+    return WEIR_ERR_IO;
+}
+
+void weir_signals_close(weir_signals *signals)
+{
+    eventfd_write(signals->close_fd, 1);
+    pthread_join(signals->thread, NULL);
+    release(signals);
+}

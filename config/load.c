@@ -1,0 +1,137 @@
+#include "config/load.h"
+
+#include "config/parts.h"
+#include "config/syntax.h"
+#include "config/variables.h"
+#include "core/file.h"
+
+#include <ctype.h>
+
+enum {
+    MAX_FILE_SIZE = 1 << 20,
+    MAX_NAME_SIZE = 200,
+};
+
+static weir_status read_tree(const char *path, weir_arena *arena, weir_node **root, weir_error *err)
+{
+    weir_buffer text = {0};
+    weir_status status = weir_file_read(path, MAX_FILE_SIZE, &text, err);
+    if (status == WEIR_OK)
+        status = weir_syntax_parse(weir_arena_text(arena, path, strlen(path)),
+                                   weir_buffer_bytes(&text), arena, root, err);
+    weir_buffer_release(&text);
+    return status;
+}
+
+/* Keys that start with `x-` only hold anchors, as in Compose files. */
+static void drop_extensions(weir_node *root)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < root->count; i++)
+        if (strncmp(root->items[i]->key, "x-", 2) != 0)
+            root->items[kept++] = root->items[i];
+    root->count = kept;
+}
+
+static weir_status check_root(weir_node *root, weir_error *err)
+{
+    if (root->kind != WEIR_NODE_MAP)
+        return weir_node_fail(root, err, "a pipeline is a map with `sources` and `sinks`; found %s",
+                              weir_node_kind_name(root->kind));
+    drop_extensions(root);
+    weir_option_set keys[] = {{.table = weir_section_options}, {.table = weir_job_options}};
+    return weir_options_check_keys(keys, WEIR_LENGTH(keys), root, err);
+}
+
+/* Adds a setting to the map unless it has one already. */
+static void offer(weir_node *settings, weir_node *item, weir_arena *arena)
+{
+    if (item->kind != WEIR_NODE_NULL && !weir_node_get(settings, item->key))
+        weir_node_add(arena, settings, item);
+}
+
+static weir_node *text_node(const char *key, const char *text, const char *file, int line,
+                            weir_arena *arena)
+{
+    weir_node *node =
+        weir_node_new(arena, WEIR_NODE_TEXT, weir_arena_format(arena, "%s", file), line);
+    node->key = weir_arena_format(arena, "%s", key);
+    node->text = weir_arena_format(arena, "%s", text);
+    return node;
+}
+
+static bool is_section(const char *key)
+{
+    for (const weir_option *section = weir_section_options; section->name; section++)
+        if (strcmp(section->name, key) == 0)
+            return true;
+    return false;
+}
+
+static const char *stem_of(const char *path, weir_arena *arena)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return weir_arena_text(arena, name, dot ? (size_t)(dot - name) : strlen(name));
+}
+
+/* The name becomes one folder under .weir. */
+static weir_status check_job_name(const weir_node *name, weir_error *err)
+{
+    bool valid = name->kind == WEIR_NODE_TEXT && name->text[0] && name->text[0] != '.' &&
+                 strlen(name->text) <= MAX_NAME_SIZE &&
+                 weir_check_text(weir_text_bytes(name->text), err) == WEIR_OK;
+    for (const char *c = name->text; valid && *c; c++)
+        valid = *c != '/' && !iscntrl((unsigned char)*c);
+    if (valid)
+        return WEIR_OK;
+    return weir_node_fail(name, err,
+                          "the job needs a `name` that can be a folder's: 1 to %d bytes, with no "
+                          "'/' and no '.' first",
+                          MAX_NAME_SIZE);
+}
+
+static weir_status configure(weir_plan *plan, const weir_node *root, const weir_override *overrides,
+                             size_t override_count, weir_error *err)
+{
+    weir_arena *arena = &plan->arena;
+    weir_node *settings = weir_node_new(arena, WEIR_NODE_MAP, root->file, root->line);
+    for (size_t i = override_count; i > 0; i--) {
+        const weir_override *given = &overrides[i - 1];
+        offer(settings, text_node(given->key, given->text, given->origin, 0, arena), arena);
+    }
+    for (size_t i = 0; i < root->count; i++)
+        if (!is_section(root->items[i]->key))
+            offer(settings, root->items[i], arena);
+
+    const char *stem = stem_of(root->file, arena);
+    offer(settings, text_node("name", stem, root->file, root->line, arena), arena);
+    const weir_node *name = weir_node_get(settings, "name");
+    WEIR_TRY(check_job_name(name, err));
+    const char *folder = weir_arena_format(arena, ".weir/%s", name->text);
+    offer(settings, text_node("state_dir", folder, root->file, root->line, arena), arena);
+    return weir_plan_configure(plan, settings, err);
+}
+
+static weir_status build(weir_plan *plan, const char *path, const weir_override *overrides,
+                         size_t override_count, weir_error *err)
+{
+    weir_node *root = NULL;
+    WEIR_TRY(read_tree(path, &plan->arena, &root, err));
+    WEIR_TRY(check_root(root, err));
+    WEIR_TRY(configure(plan, root, overrides, override_count, err));
+    WEIR_TRY(weir_parts_add(plan, root, err));
+    return weir_plan_check(plan, root, err);
+}
+
+weir_status weir_plan_load(const char *path, const weir_override *overrides, size_t override_count,
+                           weir_plan **plan, weir_error *err)
+{
+    *plan = weir_plan_new();
+    if (build(*plan, path, overrides, override_count, err) == WEIR_OK)
+        return WEIR_OK;
+    weir_plan_free(*plan);
+    *plan = NULL;
+    return WEIR_ERR_CONFIG;
+}

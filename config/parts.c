@@ -1,0 +1,244 @@
+#include "config/parts.h"
+
+#include "config/registry.h"
+#include "core/suggest.h"
+
+const weir_option weir_section_options[] = {
+    [WEIR_SOURCE] = {.name = "sources",
+                     .type = WEIR_OPT_TREE,
+                     .required = true,
+                     .help = "Where records come from: a map of names to options."},
+    [WEIR_STEP] = {.name = "steps",
+                   .type = WEIR_OPT_TREE,
+                   .help = "What is done to the rows: a map of names to options."},
+    [WEIR_SINK] = {.name = "sinks",
+                   .type = WEIR_OPT_TREE,
+                   .required = true,
+                   .help = "Where results go: a map of names to options."},
+    {0},
+};
+
+const weir_option weir_type_options[] = {
+    {.name = "type", .type = WEIR_OPT_TEXT, .required = true, .help = "Which kind of part it is."},
+    {0},
+};
+
+const weir_option weir_input_options[] = {
+    {.name = "from",
+     .type = WEIR_OPT_TEXT,
+     .required = true,
+     .help = "The name of the source or step whose rows it takes."},
+    {0},
+};
+
+typedef struct draft {
+    const weir_node *node; /* its key is the part's name */
+    const weir_registered_type *type;
+    const weir_node *from;
+    struct draft *producer;
+    bool visited;
+    weir_part *part; /* once it is in the plan */
+} draft;
+
+typedef struct {
+    weir_plan *plan;
+    draft *drafts;
+    size_t count;
+    weir_error *err;
+} loader;
+
+static draft *find_draft(const loader *in, const char *name)
+{
+    for (size_t i = 0; i < in->count; i++)
+        if (strcmp(in->drafts[i].node->key, name) == 0)
+            return &in->drafts[i];
+    return NULL;
+}
+
+/* Names go into paths, URLs, metrics and the keys of the state. */
+static weir_status check_name(const loader *in, const weir_node *node, weir_role role)
+{
+    const char *name = node->key;
+    if (node->kind != WEIR_NODE_MAP)
+        return weir_node_fail(node, in->err,
+                              "each %s has a name and a map of options: `NAME: {type: ...}`",
+                              weir_role_name(role));
+    if (!name[0] || name[0] == '.' || *weir_quotable_rest(name))
+        return weir_node_fail(node, in->err,
+                              "a %s's name is up to 64 ASCII letters, digits, '_', '-' and '.', "
+                              "with no '.' first",
+                              weir_role_name(role));
+    const draft *namesake = find_draft(in, name);
+    if (namesake)
+        return weir_node_fail(node, in->err, "'%s' is already the name of the %s on line %d", name,
+                              weir_role_name(namesake->type->role), namesake->node->line);
+    return WEIR_OK;
+}
+
+static weir_status fail_unknown_type(const loader *in, const weir_node *type, weir_role role)
+{
+    weir_buffer names = {0};
+    const weir_registered_type *misplaced = NULL;
+    for (size_t i = 0; i < weir_registry_size; i++) {
+        const char *name = weir_registered_part(&weir_registry[i])->name;
+        if (weir_registry[i].role == role)
+            *WEIR_PUSH(&names, const char *) = name;
+        else if (strcmp(name, type->text) == 0)
+            misplaced = &weir_registry[i];
+    }
+    const char *what = weir_arena_format(&in->plan->arena, "%s type", weir_role_name(role));
+    weir_fail_unknown(what, type->text, &names, in->err);
+    weir_buffer_release(&names);
+    if (misplaced)
+        weir_error_at(in->err, WEIR_ERR_CONFIG, "'%s' belongs under `%s`", type->text,
+                      weir_section_options[misplaced->role].name);
+    return weir_node_blame(type, WEIR_ERR_CONFIG, in->err);
+}
+
+/* NULL after an error. */
+static const weir_registered_type *find_type(const loader *in, const weir_node *node,
+                                             weir_role role)
+{
+    const weir_node *type = weir_node_get(node, "type");
+    if (!type || type->kind != WEIR_NODE_TEXT) {
+        weir_node_fail(type ? type : node, in->err,
+                       "%s: a %s needs a `type`; `weir help` lists them", node->key,
+                       weir_role_name(role));
+        return NULL;
+    }
+    for (size_t i = 0; i < weir_registry_size; i++)
+        if (weir_registry[i].role == role &&
+            strcmp(weir_registered_part(&weir_registry[i])->name, type->text) == 0)
+            return &weir_registry[i];
+    fail_unknown_type(in, type, role);
+    return NULL;
+}
+
+static weir_status read_from(const loader *in, draft *part)
+{
+    const weir_node *from = weir_node_get(part->node, "from");
+    if (from && from->kind == WEIR_NODE_LIST && from->count > 1)
+        return weir_node_fail(from, in->err, "%s: from: the type '%s' takes one input, not %zu",
+                              part->node->key, weir_registered_part(part->type)->name, from->count);
+    if (from && from->kind == WEIR_NODE_LIST && from->count == 1)
+        from = from->items[0];
+    if (!from || from->kind != WEIR_NODE_TEXT)
+        return weir_node_fail(from ? from : part->node, in->err,
+                              "%s: a %s needs `from`, the name of a source or a step",
+                              part->node->key, weir_role_name(part->type->role));
+    part->from = from;
+    return WEIR_OK;
+}
+
+static weir_status read_part(loader *in, const weir_node *node, weir_role role)
+{
+    if (in->count == WEIR_MAX_PARTS)
+        return weir_node_fail(node, in->err, "a pipeline has at most %d parts", WEIR_MAX_PARTS);
+    WEIR_TRY(check_name(in, node, role));
+    const weir_registered_type *type = find_type(in, node, role);
+    if (!type)
+        return WEIR_ERR_CONFIG;
+    weir_option_set keys[] = {
+        {.table = weir_type_options},
+        {.table = weir_registered_part(type)->options},
+        {.table = role == WEIR_SOURCE ? weir_source_options : weir_input_options},
+    };
+    WEIR_TRY(weir_options_check_keys(keys, WEIR_LENGTH(keys), node, in->err));
+    draft *part = &in->drafts[in->count++];
+    *part = (draft){.node = node, .type = type};
+    return role == WEIR_SOURCE ? WEIR_OK : read_from(in, part);
+}
+
+static weir_status read_section(loader *in, const weir_node *root, weir_role role)
+{
+    const weir_node *section = weir_node_get(root, weir_section_options[role].name);
+    if (!section || section->kind == WEIR_NODE_NULL)
+        return WEIR_OK;
+    if (section->kind != WEIR_NODE_MAP)
+        return weir_node_fail(section, in->err,
+                              "%s: expected a map of `NAME: {type: ...}`; found %s", section->key,
+                              weir_node_kind_name(section->kind));
+    for (size_t i = 0; i < section->count; i++)
+        WEIR_TRY(read_part(in, section->items[i], role));
+    return WEIR_OK;
+}
+
+static weir_status fail_unknown_input(const loader *in, const draft *part)
+{
+    weir_buffer names = {0};
+    for (const draft *other = in->drafts; other < in->drafts + in->count; other++)
+        if (other != part && other->type->role != WEIR_SINK)
+            *WEIR_PUSH(&names, const char *) = other->node->key;
+    weir_fail_unknown("source or step", part->from->text, &names, in->err);
+    weir_buffer_release(&names);
+    return weir_node_blame(
+        part->from, weir_error_at(in->err, WEIR_ERR_CONFIG, "%s: from", part->node->key), in->err);
+}
+
+static weir_status fail_cycle(const loader *in, const draft *start)
+{
+    weir_buffer path = {0};
+    for (const draft *part = start->producer; part && part != start; part = part->producer)
+        weir_buffer_printf(&path, "%s, which reads from ", part->node->key);
+    weir_node_fail(start->from, in->err, "a cycle: %s reads from %s%s", start->node->key,
+                   weir_buffer_text(&path), start->node->key);
+    weir_buffer_release(&path);
+    return WEIR_ERR_CONFIG;
+}
+
+/* The part's own options, and of those only the ones that have a value. */
+static const weir_node *settings_of(const weir_node *node, weir_arena *arena)
+{
+    weir_node *settings = weir_node_new(arena, WEIR_NODE_MAP, node->file, node->line);
+    settings->key = node->key;
+    for (size_t i = 0; i < node->count; i++) {
+        weir_node *item = node->items[i];
+        if (item->kind != WEIR_NODE_NULL && strcmp(item->key, "type") != 0 &&
+            strcmp(item->key, "from") != 0)
+            weir_node_add(arena, settings, item);
+    }
+    return settings;
+}
+
+static weir_status add_part(const loader *in, draft *part);
+
+static weir_status add_operator(const loader *in, draft *part, const weir_node *settings)
+{
+    const char *name = part->node->key;
+    part->producer = find_draft(in, part->from->text);
+    if (!part->producer)
+        return fail_unknown_input(in, part);
+    if (part->producer->type->role == WEIR_SINK)
+        return weir_node_fail(part->from, in->err, "%s: from: '%s' is a sink, which gives no rows",
+                              name, part->from->text);
+    WEIR_TRY(add_part(in, part->producer));
+    return weir_plan_add_operator(in->plan, part->type->role, name, part->type->operator_type,
+                                  part->producer->part, settings, in->err);
+}
+
+static weir_status add_part(const loader *in, draft *part)
+{
+    if (part->visited)
+        return part->part ? WEIR_OK : fail_cycle(in, part);
+    part->visited = true;
+    const char *name = part->node->key;
+    const weir_node *settings = settings_of(part->node, &in->plan->arena);
+    if (part->from)
+        WEIR_TRY(add_operator(in, part, settings));
+    else
+        WEIR_TRY(weir_plan_add_source(in->plan, name, part->type->source_type, settings, in->err));
+    part->part = weir_plan_find(in->plan, name);
+    return WEIR_OK;
+}
+
+weir_status weir_parts_add(weir_plan *plan, const weir_node *root, weir_error *err)
+{
+    loader in = {.plan = plan,
+                 .drafts = weir_arena_alloc(&plan->arena, WEIR_MAX_PARTS, sizeof(draft)),
+                 .err = err};
+    for (weir_role role = WEIR_SOURCE; role <= WEIR_SINK; role++)
+        WEIR_TRY(read_section(&in, root, role));
+    for (size_t i = 0; i < in.count; i++)
+        WEIR_TRY(add_part(&in, &in.drafts[i]));
+    return WEIR_OK;
+}

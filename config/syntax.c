@@ -1,0 +1,31 @@
+#include "config/syntax.h"
+
+#include <strings.h>
+
+static weir_bytes without_byte_order_mark(weir_bytes text)
+{
+    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+        return (weir_bytes){text.data + 3, text.size - 3};
+    return text;
+}
+
+static bool is_named_json(const char *file)
+{
+    const char *extension = strrchr(file, '.');
+    return extension && strcasecmp(extension, ".json") == 0;
+}
+
+weir_status weir_syntax_parse(const char *file, weir_bytes text, weir_arena *arena,
+                              weir_node **root, weir_error *err)
+{
+    weir_tree tree = {.file = file, .arena = arena, .err = err};
+    text = without_byte_order_mark(text);
+    /* YAML 1.1 is not quite a superset of JSON: it refuses tabs and surrogate pairs. */
+    if (weir_json_validate(&tree, text) == WEIR_OK)
+        WEIR_TRY(weir_json_parse(&tree, text, root));
+    else if (is_named_json(file))
+        return WEIR_ERR_CONFIG;
+    else
+        WEIR_TRY(weir_yaml_parse(&tree, text, root));
+    return weir_tree_expand(&tree, *root);
+}

@@ -1,0 +1,15 @@
+/* The text of a pipeline file as nodes. No error quotes the text: any of it may be a secret. */
+#pragma once
+
+#include "config/tree.h"
+
+/* Reads YAML or JSON and replaces the variables. `file` must outlive the nodes. */
+weir_status weir_syntax_parse(const char *file, weir_bytes text, weir_arena *arena,
+                              weir_node **root, weir_error *err);
+
+weir_status weir_yaml_parse(weir_tree *tree, weir_bytes text, weir_node **root);
+
+/* Whether the text is one JSON value. */
+weir_status weir_json_validate(weir_tree *tree, weir_bytes text);
+/* The text must be valid. */
+weir_status weir_json_parse(weir_tree *tree, weir_bytes text, weir_node **root);
