@@ -28,7 +28,7 @@ find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
 
-set(ROOMS core codec clients state dstream ingest sinks window config server)
+set(ROOMS core codec clients state table dstream ingest sinks window config server)
 list(TRANSFORM ROOMS APPEND "/*.c" OUTPUT_VARIABLE room_patterns)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${room_patterns})
 add_library(weir_engine STATIC ${engine_sources})

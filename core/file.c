@@ -25,12 +25,26 @@ weir_status weir_file_write(const weir_env *env, int fd, const char *path, weir_
     return WEIR_OK;
 }
 
+weir_status weir_file_append(const weir_env *env, const char *path, weir_bytes bytes, int64_t *size,
+                             weir_error *err)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return weir_fail_errno(err, "cannot open %s", path);
+    weir_status status = weir_file_write(env, fd, path, bytes, err);
+    *size = lseek(fd, 0, SEEK_END);
+    if (close(fd) != 0 && status == WEIR_OK)
+        status = weir_fail_errno(err, "cannot write %s", path);
+    return status;
+}
+
 weir_status weir_file_sync(const weir_env *env, const char *path, weir_error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return weir_fail_errno(err, "cannot open %s", path);
-    weir_status status = env->sync(env, fd) ? weir_fail_errno(err, "cannot sync %s", path) : WEIR_OK;
+    weir_status status =
+        env->sync(env, fd) ? weir_fail_errno(err, "cannot sync %s", path) : WEIR_OK;
     close(fd);
     return status;
 }
@@ -60,8 +74,8 @@ weir_status weir_file_read(const char *path, size_t max_size, weir_buffer *out, 
         else if (got < 0 && errno != EINTR)
             status = weir_fail_errno(err, "cannot read %s", path);
         if (out->size - start > max_size)
-            status = weir_fail(err, WEIR_ERR_DATA, "%s is over the limit of %zu bytes", path,
-                               max_size);
+            status =
+                weir_fail(err, WEIR_ERR_DATA, "%s is over the limit of %zu bytes", path, max_size);
     }
     close(fd);
     return status;
@@ -93,17 +107,27 @@ weir_status weir_file_replace(const weir_env *env, const char *path, weir_bytes 
     return status == WEIR_OK ? sync_parent(env, path, err) : status;
 }
 
-weir_status weir_folder_make(const weir_env *env, const char *path, weir_error *err)
+static weir_status make_folder(const weir_env *env, const char *path, mode_t mode, weir_error *err)
 {
-    int failed = mkdir(path, 0700);
+    int failed = mkdir(path, mode);
     if (failed && errno == ENOENT && strchr(path, '/')) {
         char *copy = weir_strdup(path);
-        weir_status status = weir_folder_make(env, dirname(copy), err);
+        weir_status status = make_folder(env, dirname(copy), mode, err);
         free(copy);
         WEIR_TRY(status);
-        failed = mkdir(path, 0700);
+        failed = mkdir(path, mode);
     }
     if (failed)
         return errno == EEXIST ? WEIR_OK : weir_fail_errno(err, "cannot make the folder %s", path);
     return sync_parent(env, path, err);
+}
+
+weir_status weir_folder_make_shared(const weir_env *env, const char *path, weir_error *err)
+{
+    return make_folder(env, path, 0777, err);
+}
+
+weir_status weir_folder_make(const weir_env *env, const char *path, weir_error *err)
+{
+    return make_folder(env, path, 0700, err);
 }

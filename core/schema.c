@@ -77,6 +77,7 @@ weir_field *weir_field_derive(weir_arena *arena, const char *name, weir_field *o
     weir_field *copy = weir_field_new(arena, name, origin->type);
     copy->precision = origin->precision;
     copy->scale = origin->scale;
+    copy->is_row_time = origin->is_row_time;
     copy->origin = origin;
     for (size_t i = 0; i < origin->child_count; i++) {
         weir_field *child = origin->children[i];

@@ -39,6 +39,7 @@ typedef struct weir_field {
     int64_t epoch_unit_us; /* timestamp: the input counts these since the epoch; 0 for ISO 8601 */
     struct weir_field **children;
     size_t child_count;
+    bool is_row_time; /* a row is timed at most its stream's horizon after this value */
 
     /* Pruning. Only used fields are decoded and carried from step to step. */
     bool used;

@@ -16,4 +16,5 @@ typedef struct weir_batch {
     bool replayed; /* the entry came from the log */
     bool is_quiet; /* nothing happened; it is here only for a checkpoint's sake */
     bool is_last;
+    bool drains;
 } weir_batch;

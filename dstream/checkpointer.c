@@ -1,9 +1,11 @@
 #include "dstream/checkpointer.h"
 
 #include "core/thread.h"
+#include "dstream/marker.h"
+#include "dstream/operators.h"
 
 struct weir_checkpointer {
-    weir_store *store;
+    const weir_runtime *runtime;
     const weir_dead_letters *letters;
     weir_checkpoint_listener listener;
     pthread_t thread;
@@ -12,18 +14,51 @@ struct weir_checkpointer {
     pthread_cond_t changed;
     bool busy, closing;
     /* These belong to the thread while it is busy. */
-    weir_checkpoint checkpoint;
+    weir_round round;
     weir_status status;
     weir_error error;
 };
 
+void weir_round_release(weir_round *round)
+{
+    weir_buffer_release(&round->sinks);
+    weir_checkpoint_release(&round->checkpoint);
+}
+
+static weir_status commit_sink(const weir_runtime *runtime, const weir_part *sink,
+                               uint64_t batch_id, weir_error *err)
+{
+    json_t *marker;
+    WEIR_TRY(weir_marker_make(runtime->store, sink, batch_id, &marker, err));
+    weir_status status =
+        weir_committer_of(sink)->commit(runtime->runs[sink->index], batch_id, marker, err);
+    json_decref(marker);
+    return weir_part_blame(sink, status, err);
+}
+
+static weir_status run_round(weir_checkpointer *self, weir_round *round, weir_error *err)
+{
+    const weir_runtime *runtime = self->runtime;
+    /* A marker names a batch by its id, so the log that gives the id its meaning is synced first.
+     */
+    if (round->sinks.size)
+        WEIR_TRY(weir_store_write(runtime->store, &(weir_changes){0}, true, err));
+    WEIR_FOR_EACH (const weir_part *, sink, &round->sinks)
+        WEIR_TRY(commit_sink(runtime, *sink, round->batch_id, err));
+    if (round->checkpoint.batches.size == 0)
+        return WEIR_OK;
+    WEIR_TRY(weir_checkpoint_commit(&round->checkpoint, runtime->store, self->letters,
+                                    self->listener.committed, self->listener.context, err));
+    weir_tally_checkpoint(runtime->tally);
+    return WEIR_OK;
+}
+
 static void commit(weir_checkpointer *self)
 {
-    const weir_checkpoint_listener *listener = &self->listener;
-    self->status = weir_checkpoint_commit(&self->checkpoint, self->store, self->letters,
-                                          listener->committed, listener->context, &self->error);
-    weir_checkpoint_release(&self->checkpoint);
-    listener->finished(listener->context, self->status, &self->error);
+    self->status = run_round(self, &self->round, &self->error);
+    weir_round_release(&self->round);
+    if (self->status != WEIR_OK)
+        self->listener.failed(self->listener.context, self->status, &self->error);
 }
 
 static void *commit_until_closed(void *argument)
@@ -45,11 +80,12 @@ static void *commit_until_closed(void *argument)
     return NULL;
 }
 
-weir_checkpointer *weir_checkpointer_new(weir_store *store, const weir_dead_letters *letters,
+weir_checkpointer *weir_checkpointer_new(const weir_runtime *runtime,
+                                         const weir_dead_letters *letters,
                                          weir_checkpoint_listener listener)
 {
     weir_checkpointer *self = weir_alloc(1, sizeof *self);
-    self->store = store;
+    self->runtime = runtime;
     self->letters = letters;
     self->listener = listener;
     pthread_mutex_init(&self->lock, NULL);
@@ -91,11 +127,11 @@ weir_status weir_checkpointer_wait(weir_checkpointer *checkpointer, weir_error *
     return checkpointer->status;
 }
 
-void weir_checkpointer_submit(weir_checkpointer *checkpointer, weir_checkpoint *checkpoint)
+void weir_checkpointer_submit(weir_checkpointer *checkpointer, weir_round *round)
 {
     pthread_mutex_lock(&checkpointer->lock);
-    checkpointer->checkpoint = *checkpoint;
-    *checkpoint = (weir_checkpoint){0};
+    checkpointer->round = *round;
+    *round = (weir_round){0};
     checkpointer->busy = true;
     pthread_cond_broadcast(&checkpointer->changed);
     pthread_mutex_unlock(&checkpointer->lock);

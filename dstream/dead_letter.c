@@ -1,6 +1,7 @@
 #include "dstream/dead_letter.h"
 
 #include "core/base64.h"
+#include "core/json.h"
 
 json_t *weir_dead_letter_text(const char *raw)
 {
@@ -29,10 +30,19 @@ static void set_bytes(json_t *letter, weir_bytes value)
     weir_buffer_release(&encoded);
 }
 
-static int append_json(const char *text, size_t size, void *out)
+static void set_cause(json_t *letter, const weir_part *part, uint64_t batch_id, const char *cause)
 {
-    weir_buffer_append(out, text, size);
-    return 0;
+    json_object_set_new(letter, "batch", json_integer((json_int_t)batch_id));
+    if (part->role != WEIR_SOURCE)
+        json_object_set_new(letter, weir_role_name(part->role), json_string(part->name));
+    json_object_set_new(letter, "cause", weir_dead_letter_text(cause));
+}
+
+static void write_letter(json_t *letter, weir_buffer *out)
+{
+    weir_json_dump(letter, out);
+    weir_buffer_append_byte(out, '\n');
+    json_decref(letter);
 }
 
 void weir_dead_letter_write(const weir_part *part, const weir_block *block, size_t record,
@@ -44,15 +54,19 @@ void weir_dead_letter_write(const weir_part *part, const weir_block *block, size
 
     json_t *letter = weir_allocated(json_pack("{ss}", "source", source->name));
     source->source_type->locate(weir_partition_name(segment->partition), kept, letter);
-    json_object_set_new(letter, "batch", json_integer((json_int_t)batch_id));
-    if (part != source)
-        json_object_set_new(letter, "step", json_string(part->name));
-    json_object_set_new(letter, "cause", weir_dead_letter_text(cause));
+    set_cause(letter, part, batch_id, cause);
     if (kept->kind == WEIR_RECORD_TOO_LARGE)
         json_object_set_new(letter, "truncated", json_true());
     set_bytes(letter,
               (weir_bytes){kept->size ? block->bytes.data + kept->start : NULL, kept->size});
-    json_dump_callback(letter, append_json, out, JSON_COMPACT);
-    weir_buffer_append_byte(out, '\n');
-    json_decref(letter);
+    write_letter(letter, out);
+}
+
+void weir_dead_letter_write_row(const weir_part *part, weir_bytes row, uint64_t batch_id,
+                                const char *cause, weir_buffer *out)
+{
+    json_t *letter = weir_allocated(json_object());
+    set_cause(letter, part, batch_id, cause);
+    json_object_set_new(letter, "row", json_stringn((const char *)row.data, row.size));
+    write_letter(letter, out);
 }

@@ -3,10 +3,12 @@
 #include "core/thread.h"
 #include "dstream/intake.h"
 #include "dstream/manifest.h"
+#include "dstream/marker.h"
 
 struct weir_engine {
     weir_run_options options;
     weir_runtime runtime;
+    weir_arena arena;
     weir_tally tally;
     weir_finisher *finisher;
     weir_scheduler *scheduler;
@@ -59,13 +61,26 @@ static void on_committed(void *context, const char *source, const char *partitio
     weir_intake_committed(engine->intake, source, partition, cursor);
 }
 
-static void on_checkpoint(void *context, weir_status status, const weir_error *err)
+static void on_failure(void *context, weir_status status, const weir_error *err)
 {
-    weir_engine *engine = context;
-    if (status == WEIR_OK)
-        weir_tally_checkpoint(&engine->tally);
-    else
-        weir_scheduler_fail(engine->scheduler, status, err);
+    const weir_engine *engine = context;
+    weir_scheduler_fail(engine->scheduler, status, err);
+}
+
+static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoint, weir_error *err)
+{
+    const weir_runtime *runtime = &engine->runtime;
+    const weir_plan *plan = runtime->plan;
+    const json_t **markers = weir_arena_alloc(&engine->arena, plan->part_count, sizeof(json_t *));
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (weir_committer_of(plan->parts[i]))
+            markers[i] = weir_committer_of(plan->parts[i])->marker(runtime->runs[i]);
+    uint64_t last_batch = checkpoint->id + WEIR_COUNT(&engine->logged, weir_batch_entry);
+    bool resumed;
+    WEIR_TRY(weir_markers_recover(plan, runtime->store, markers, last_batch, runtime->held,
+                                  &resumed, err));
+    return resumed ? weir_checkpoint_load(runtime->store, checkpoint, &(weir_letters_end){0}, err)
+                   : WEIR_OK;
 }
 
 static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, weir_error *err)
@@ -78,9 +93,10 @@ static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, we
 
     runtime->hash_seed = weir_hash(weir_text_bytes(weir_store_id(runtime->store)), 0);
     runtime->pool = weir_pool_new((size_t)runtime->plan->job.threads);
-    weir_checkpoint_listener listener = {on_committed, on_checkpoint, engine};
-    WEIR_TRY(
-        weir_finisher_open(runtime, checkpoint, letters_end, listener, &engine->finisher, err));
+    WEIR_TRY(weir_operators_open(runtime, checkpoint, &engine->arena, err));
+    WEIR_TRY(recover_sinks(engine, checkpoint, err));
+    weir_checkpoint_listener listener = {on_committed, on_failure, engine};
+    WEIR_TRY(weir_finisher_open(runtime, letters_end, listener, &engine->finisher, err));
     engine->scheduler = weir_scheduler_new(runtime, engine->finisher, checkpoint, &engine->logged);
     return weir_intake_open(runtime, &engine->options, engine->scheduler, &engine->intake, err);
 }
@@ -90,7 +106,12 @@ weir_status weir_engine_open(const weir_plan *plan, const weir_run_options *opti
 {
     weir_engine *engine = weir_alloc(1, sizeof *engine);
     engine->options = *options;
-    engine->runtime = (weir_runtime){.plan = plan, .env = options->env, .tally = &engine->tally};
+    engine->runtime = (weir_runtime){
+        .plan = plan,
+        .env = options->env,
+        .tally = &engine->tally,
+        .runs = weir_arena_alloc(&engine->arena, plan->part_count, sizeof(void *)),
+        .held = weir_arena_alloc(&engine->arena, plan->part_count, sizeof(uint64_t))};
     engine->timer = weir_allocated(evtimer_new(options->loop, on_timer, engine));
     weir_tally_init(&engine->tally, plan);
 
@@ -146,11 +167,13 @@ void weir_engine_close(weir_engine *engine)
         pthread_join(engine->driver, NULL);
     weir_pool_free(engine->runtime.pool);
     weir_finisher_free(engine->finisher);
+    weir_operators_close(&engine->runtime);
     weir_intake_free(engine->intake);
     weir_scheduler_free(engine->scheduler);
     weir_store_close(engine->runtime.store);
     weir_batch_entries_release(&engine->logged);
     weir_tally_release(&engine->tally);
+    weir_arena_release(&engine->arena);
     free(engine);
 }
 
@@ -172,5 +195,5 @@ int64_t weir_engine_watermark(weir_engine *engine, const weir_part *source)
 weir_status weir_engine_result(weir_engine *engine, const weir_part *sink, weir_buffer *out,
                                weir_error *err)
 {
-    return sink->operator_type->result(weir_finisher_operator(engine->finisher, sink), out, err);
+    return sink->operator_type->result(engine->runtime.runs[sink->index], out, err);
 }

@@ -8,15 +8,18 @@
 
 #include "core/column.h"
 #include "core/env.h"
+#include "core/pool.h"
 #include "core/timestamp.h"
 #include "dstream/part.h"
-#include "dstream/pool.h"
 #include "state/store.h"
+
+#include <jansson.h>
 
 /* How far a stream has come. */
 typedef struct {
     int64_t watermark;  /* a window that ends at or before it is closed */
     int64_t window_end; /* of the newest closed window, on a windowed stream */
+    bool has_ended;     /* this batch drains the job */
 } weir_progress;
 
 /* One call of one operator. */
@@ -40,11 +43,18 @@ void weir_announce_last_window(const weir_call *call, int64_t window_end);
 bool weir_window_is_superseded(const weir_call *call, int64_t window_end);
 /* Counts an input row as late and keeps its record as a dead letter. */
 void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause);
+/* The same for a row that the operator cannot take. One that a step has made is kept as `text`. */
+void weir_reject_row(const weir_call *call, const weir_rows *rows, size_t row, weir_bytes text,
+                     const char *cause);
 
 /* What the ordered half is opened with. All of it outlives the run. */
 typedef struct {
     const char *name;
     const struct weir_part *part;
+    const char *job_name;
+    const char *state_id; /* tells this state folder from any other */
+    const char *folder;   /* for the operator's own files; not yet made */
+    size_t memory;        /* for what a committing sink holds */
     const weir_env *env;
     weir_pool *pool;
     weir_store *store;
@@ -52,6 +62,27 @@ typedef struct {
     uint64_t hash_seed;
     int64_t watermark; /* the input's, at the checkpoint that the run starts from */
 } weir_operator_context;
+
+typedef enum {
+    WEIR_HOLDS_NOTHING,
+    WEIR_HOLDS_SOME,
+    WEIR_HOLDS_ENOUGH, /* it should commit now, and the job should wait until it can */
+} weir_holding;
+
+/* A sink whose output is exactly once. It holds the rows of whole batches, and commits them
+ * together with a marker. After a restart the marker says which batches it has, and it is not given
+ * those again; if the state is lost, it says where the source stood. */
+typedef struct {
+    int64_t (*interval)(const void *plan);
+    /* The last marker that `open` found, or NULL. */
+    const json_t *(*marker)(void *run);
+    weir_holding (*holding)(void *run);
+    /* Between batches: sets aside all that it holds. */
+    weir_status (*prepare)(void *run, weir_error *err);
+    /* On another thread, while batches go on, and before the next `prepare`: commits what was set
+     * aside. It may add keys of its own to the marker, which is an object. */
+    weir_status (*commit)(void *run, uint64_t batch_id, json_t *marker, weir_error *err);
+} weir_committer;
 
 typedef struct {
     weir_part_type part;
@@ -79,6 +110,7 @@ typedef struct {
     /* For a step whose results rest on its state: appends the settings that give the state its
      * meaning, a line of "NAME=VALUE" each. A run with other values is refused. */
     void (*signature)(const void *plan, weir_buffer *out);
+    const weir_committer *committer; /* optional */
     /* For a sink that serves results: appends the latest, as JSON, or says why it has none. Any
      * thread may call. */
     weir_status (*result)(void *run, weir_buffer *out, weir_error *err);

@@ -59,6 +59,7 @@ static weir_status bind_event_time(weir_part *source, weir_binding *binding, wei
                                  "or as timestamp_s, timestamp_ms or timestamp_us for a number",
                                  settings->event_time, weir_type_name(field->type));
     weir_field_use(field);
+    field->is_row_time = true;
     settings->time_field = field;
     binding->output.by_event_time = true;
     return WEIR_OK;

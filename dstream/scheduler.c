@@ -11,7 +11,7 @@ typedef struct scheduled_batch {
     struct scheduled_batch *next;
     size_t weight;
     size_t started, decoded; /* of its tasks */
-    bool closed, drains;
+    bool closed;
 } scheduled_batch;
 
 typedef struct {
@@ -122,11 +122,8 @@ static void decode_block(weir_job *job, size_t thread)
     scheduled_block *scheduled = CONTAINER_OF(job, scheduled_block, job);
     weir_scheduler *self = scheduled->owner->scheduler;
     const weir_batch *batch = &scheduled->owner->batch;
-    weir_task *task = &scheduled->work.task;
-    task->batch_id = batch->id;
-    task->hash_seed = self->runtime.hash_seed;
-    task->watermarks = batch->watermarks;
-    task->workspace = &self->workspaces[thread];
+    weir_task_enter(&scheduled->work.task, &self->runtime, batch->id, batch->watermarks,
+                    &self->workspaces[thread]);
     weir_error err;
     weir_status status = weir_block_task_run(&scheduled->work, batch->time, now(self), &err);
 
@@ -196,13 +193,13 @@ static void write_entry(weir_scheduler *self, scheduled_batch *scheduled)
     weir_batch *batch = &scheduled->batch;
     weir_batch_end end = {.closed_at = WEIR_MAX(batch->closed_at, batch->time),
                           .heard_until = self->sealed_time,
-                          .drains = scheduled->drains};
+                          .drains = batch->drains};
     WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
         weir_tracker_take(&self->trackers[(*work)->source->index], &(*work)->block,
                           WEIR_ITEMS(&(*work)->newest, int64_t), end.closed_at);
     batch->entry.id = batch->id;
     batch->entry.time = batch->time;
-    batch->is_quiet = true;
+    batch->is_quiet = !batch->drains;
     for (size_t i = 0; i < self->runtime.plan->part_count; i++)
         if (self->trackers[i].source &&
             weir_tracker_end_batch(&self->trackers[i], end, &batch->entry))
@@ -430,7 +427,7 @@ void weir_scheduler_finish(weir_scheduler *scheduler, bool drains)
     /* A batch whose replay was cut short stays in the log for the next run. */
     if (scheduler->live) {
         scheduler->live = false;
-        scheduler->open->drains = drains;
+        scheduler->open->batch.drains = drains;
         scheduler->open->batch.is_last = true;
         close_batch(scheduler, now(scheduler));
     }

@@ -42,7 +42,7 @@ void weir_task_init(weir_task *task, const weir_plan *plan)
     *task = (weir_task){.plan = plan,
                         .counters = weir_alloc(plan->part_count, sizeof *task->counters),
                         .partials = weir_alloc(plan->part_count, sizeof *task->partials),
-                        .last_late = weir_alloc(plan->part_count, sizeof *task->last_late)};
+                        .last_kept = weir_alloc(plan->part_count, sizeof *task->last_kept)};
     task->last_windows = weir_alloc(plan->part_count, sizeof *task->last_windows);
     for (size_t i = 0; i < plan->part_count; i++)
         task->last_windows[i] = WEIR_NO_TIME;
@@ -54,7 +54,7 @@ void weir_task_release(weir_task *task)
         weir_buffer_release(&task->partials[i]);
     free(task->partials);
     free(task->counters);
-    free(task->last_late);
+    free(task->last_kept);
     free(task->last_windows);
     weir_buffer_release(&task->dead_letters);
 }
@@ -78,6 +78,8 @@ static weir_status apply(weir_task *task, const weir_part *part, const weir_rows
                          weir_error *err)
 {
     const weir_operator_type *type = part->operator_type;
+    if (task->batch_id <= task->held[part->index])
+        return WEIR_OK;
     weir_call call = weir_task_call(task, part);
     task->counters[part->index].rows_in += rows->count;
     void *scratch = weir_workspace_scratch(task->workspace, part);
@@ -141,16 +143,33 @@ void weir_task_reject(weir_task *task, const weir_part *source, size_t record, c
     keep_record(task, source, record, cause);
 }
 
+static void keep_record_once(const weir_call *call, size_t record, const char *cause)
+{
+    size_t *last_kept = &call->task->last_kept[call->part->index];
+    if (*last_kept != record + 1)
+        keep_record(call->task, call->part, record, cause);
+    *last_kept = record + 1;
+}
+
 void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause)
 {
     /* A window's rows are timed at or after the watermark that was in force before they came. */
     assert(rows->origins);
+    call->task->counters[call->part->index].late++;
+    keep_record_once(call, rows->origins[row], cause);
+}
+
+void weir_reject_row(const weir_call *call, const weir_rows *rows, size_t row, weir_bytes text,
+                     const char *cause)
+{
     weir_task *task = call->task;
-    task->counters[call->part->index].late++;
-    size_t *last_kept = &task->last_late[call->part->index];
-    if (*last_kept != rows->origins[row] + (size_t)1)
-        keep_record(task, call->part, rows->origins[row], cause);
-    *last_kept = rows->origins[row] + (size_t)1;
+    task->counters[call->part->index].rejected++;
+    if (rows->origins) {
+        keep_record_once(call, rows->origins[row], cause);
+        return;
+    }
+    weir_dead_letter_write_row(call->part, text, task->batch_id, cause, &task->dead_letters);
+    task->dead_letter_count++;
 }
 
 void weir_counters_add(weir_counters *total, const weir_counters *more)

@@ -17,6 +17,8 @@ typedef struct weir_task {
     uint64_t hash_seed;
     const int64_t *watermarks; /* by source, before the batch */
 
+    const uint64_t *held; /* by sink: the last batch that it has committed */
+
     weir_workspace *workspace;
     const weir_block *block; /* while a block's task runs */
     /* By part, in a batch's ordered task. There a partial is absorbed as soon as it is made. */
@@ -28,7 +30,7 @@ typedef struct weir_task {
     weir_buffer dead_letters;
     size_t dead_letter_count;
     size_t state_bytes; /* of the partials that are for steps with state */
-    size_t *last_late;  /* by part: the record plus 1, so that one with many rows is kept once */
+    size_t *last_kept;  /* by part: the record plus 1, so that one with many rows is kept once */
     bool blamed;        /* an error names the part that failed, not those that fed it */
 } weir_task;
 

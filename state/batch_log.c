@@ -55,7 +55,7 @@ void weir_batch_entries_release(weir_buffer *entries)
     weir_buffer_release(entries);
 }
 
-static void write_source(const weir_source_entry *source, weir_buffer *out)
+void weir_source_entry_write(const weir_source_entry *source, weir_buffer *out)
 {
     weir_put_bytes(out, weir_text_bytes(source->source));
     weir_buffer_append(out, &source->times, sizeof source->times);
@@ -73,7 +73,7 @@ static void write_source(const weir_source_entry *source, weir_buffer *out)
     }
 }
 
-static void read_source(weir_batch_entry *entry, weir_bytes *in)
+void weir_source_entry_read(weir_batch_entry *entry, weir_bytes *in)
 {
     weir_source_entry *source = weir_batch_entry_add_source(entry, weir_take_bytes(in));
     weir_take_into(in, &source->times, sizeof source->times);
@@ -96,7 +96,7 @@ void weir_batch_log_put(weir_changes *changes, const weir_batch_entry *entry)
     weir_buffer value = {0};
     weir_put_int64(&value, entry->time);
     WEIR_FOR_EACH (weir_source_entry, source, &entry->sources)
-        write_source(source, &value);
+        weir_source_entry_write(source, &value);
     uint64_t key = htobe64(entry->id);
     weir_changes_put(changes, weir_text_bytes(log_prefix), WEIR_BYTES_OF(key),
                      weir_buffer_bytes(&value));
@@ -116,7 +116,7 @@ static weir_status read_entry(void *entries, weir_bytes key, weir_bytes value, w
     *entry = (weir_batch_entry){.id = be64toh((uint64_t)weir_take_int64(&key)),
                                 .time = weir_take_int64(&value)};
     while (value.size)
-        read_source(entry, &value);
+        weir_source_entry_read(entry, &value);
     return WEIR_OK;
 }
 

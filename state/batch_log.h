@@ -60,6 +60,10 @@ void weir_batch_entry_release(weir_batch_entry *entry);
 /* Releases a buffer of entries. */
 void weir_batch_entries_release(weir_buffer *entries);
 
+void weir_source_entry_write(const weir_source_entry *source, weir_buffer *out);
+/* Takes one off the front of the bytes, and adds it to the entry. */
+void weir_source_entry_read(weir_batch_entry *entry, weir_bytes *in);
+
 void weir_batch_log_put(weir_changes *changes, const weir_batch_entry *entry);
 void weir_batch_log_delete(weir_changes *changes, uint64_t id);
 /* Appends each weir_batch_entry of the log to `entries`, oldest first. */

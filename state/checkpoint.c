@@ -74,7 +74,7 @@ weir_status weir_checkpoint_commit(weir_checkpoint *checkpoint, weir_store *stor
     }
     put_positions(checkpoint, &moved);
     weir_status status = weir_store_write(store, &checkpoint->changes, true, err);
-    for (uint32_t slot = 0; status == WEIR_OK && slot < moved.count; slot++) {
+    for (uint32_t slot = 0; status == WEIR_OK && listener && slot < moved.count; slot++) {
         const last_change *last = weir_key_table_value(&moved, slot);
         listener(context, last->source, last->change->partition, &last->change->state.cursor);
     }
@@ -124,5 +124,44 @@ weir_status weir_checkpoint_load(weir_store *store, weir_batch_entry *entry,
         status = weir_store_scan(store, weir_text_bytes(source_prefix), load_position, entry, err);
     }
     weir_buffer_release(&value);
+    return status;
+}
+
+static void gather_positions(const weir_buffer *history, uint64_t batch_id, weir_batch_entry *entry,
+                             weir_source_entry *source)
+{
+    weir_key_table latest;
+    weir_key_table_init(&latest, sizeof(last_change), false);
+    WEIR_FOR_EACH (weir_batch_entry, batch, history) {
+        const weir_source_entry *logged = weir_batch_entry_source(batch, source->source);
+        if (batch->id > batch_id || !logged)
+            continue;
+        source->times = logged->times;
+        find_last_changes(batch, &latest);
+    }
+    for (uint32_t slot = 0; slot < latest.count; slot++) {
+        const last_change *last = weir_key_table_value(&latest, slot);
+        if (last->change->gone || strcmp(last->source, source->source) != 0)
+            continue;
+        *WEIR_PUSH(&source->changes, weir_partition_change) = (weir_partition_change){
+            .partition = weir_batch_entry_name(entry, weir_text_bytes(last->change->partition)),
+            .state = last->change->state};
+    }
+    weir_key_table_release(&latest);
+}
+
+weir_status weir_checkpoint_positions(weir_store *store, const char *source, uint64_t batch_id,
+                                      weir_batch_entry *entry, weir_error *err)
+{
+    weir_buffer history = {0};
+    weir_letters_end unused;
+    weir_status status =
+        weir_checkpoint_load(store, WEIR_PUSH(&history, weir_batch_entry), &unused, err);
+    if (status == WEIR_OK)
+        status = weir_batch_log_read(store, &history, err);
+    if (status == WEIR_OK)
+        gather_positions(&history, batch_id, entry,
+                         weir_batch_entry_add_source(entry, weir_text_bytes(source)));
+    weir_batch_entries_release(&history);
     return status;
 }

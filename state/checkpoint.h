@@ -16,11 +16,17 @@ typedef struct {
 typedef void weir_cursor_listener(void *context, const char *source, const char *partition,
                                   const weir_cursor *cursor);
 
-/* Commits a checkpoint of at least one batch, then tells `listener` the partitions that moved. */
+/* Commits a checkpoint of at least one batch, then tells any `listener` the partitions that moved.
+ */
 weir_status weir_checkpoint_commit(weir_checkpoint *checkpoint, weir_store *store,
                                    const weir_dead_letters *letters, weir_cursor_listener *listener,
                                    void *context, weir_error *err);
 void weir_checkpoint_release(weir_checkpoint *checkpoint);
+
+/* Adds to `entry` where a source stood after a batch that is in the log or is the checkpoint's: its
+ * times, and a change for each partition. */
+weir_status weir_checkpoint_positions(weir_store *store, const char *source, uint64_t batch_id,
+                                      weir_batch_entry *entry, weir_error *err);
 
 /* Reads the last checkpoint as one batch that changed every partition; its id is 0 if there is
  * none. */

@@ -4,7 +4,6 @@
 #include "core/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,15 +61,8 @@ weir_status weir_dead_letters_append(weir_dead_letters *letters, weir_bytes line
     /* By name each time, since people move these files away while the job runs. */
     WEIR_TRY(weir_folder_make(letters->env, letters->folder, err));
     char *path = file_path(letters, letters->end.file);
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    weir_status status = fd < 0 ? weir_fail_errno(err, "cannot open %s", path)
-                                : weir_file_write(letters->env, fd, path, lines, err);
-    if (fd >= 0) {
-        letters->end.size = lseek(fd, 0, SEEK_CUR);
-        letters->unsynced = true;
-        if (close(fd) != 0 && status == WEIR_OK)
-            status = weir_fail_errno(err, "cannot write %s", path);
-    }
+    weir_status status = weir_file_append(letters->env, path, lines, &letters->end.size, err);
+    letters->unsynced = true;
     free(path);
     return status;
 }

@@ -109,6 +109,7 @@ weir_status weir_window_bind(void *untyped, weir_binding *binding, weir_error *e
     weir_field *schema = weir_field_new(arena, binding->name, WEIR_STRUCT);
     weir_field_add(arena, schema, weir_field_new(arena, "window_start", WEIR_TIMESTAMP));
     weir_field_add(arena, schema, weir_field_new(arena, "window_end", WEIR_TIMESTAMP));
+    schema->children[0]->is_row_time = schema->children[1]->is_row_time = true;
     plan->schema = binding->output.schema = schema;
     WEIR_TRY(bind_keys(plan, binding, err));
     weir_window_add_view(plan, (weir_view){.limit = SIZE_MAX}, arena);

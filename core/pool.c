@@ -1,4 +1,4 @@
-#include "dstream/pool.h"
+#include "core/pool.h"
 
 #include "core/alloc.h"
 #include "core/thread.h"

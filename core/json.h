@@ -1,0 +1,9 @@
+/* jansson, for the few documents that are not records. */
+#pragma once
+
+#include "core/buffer.h"
+
+#include <jansson.h>
+
+/* Appends the value with no white space. */
+void weir_json_dump(const json_t *value, weir_buffer *out);

@@ -1,0 +1,177 @@
+/* {"state": the folder's id, "batch": its id, "source": its type,
+ *  "offsets": {partition: next offset},     for people and their tools
+ *  "positions": base64 of a source entry of the batch log, then its XXH3}
+ *
+ * A state that took over from a lost one keeps, under "A" and the sink's name, the "STATE BATCH" of
+ * the marker that it took over from. */
+#include "dstream/marker.h"
+
+#include "core/base64.h"
+#include "core/key_table.h"
+#include "core/log.h"
+#include "core/wire.h"
+
+#include <inttypes.h>
+
+static const char adopted_prefix[] = "A";
+
+weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id,
+                             json_t **marker, weir_error *err)
+{
+    weir_batch_entry entry = {0};
+    weir_status status = weir_checkpoint_positions(store, sink->root->name, batch_id, &entry, err);
+    if (status == WEIR_OK) {
+        const weir_source_entry *source = WEIR_ITEMS(&entry.sources, weir_source_entry);
+        json_t *offsets = json_object();
+        WEIR_FOR_EACH (weir_partition_change, change, &source->changes)
+            json_object_set_new(offsets, change->partition,
+                                json_integer(change->state.cursor.offset));
+        weir_buffer bytes = {0};
+        weir_buffer text = {0};
+        weir_source_entry_write(source, &bytes);
+        weir_put_int64(&bytes, (int64_t)weir_hash(weir_buffer_bytes(&bytes), 0));
+        weir_base64_encode(weir_buffer_bytes(&bytes), &text);
+        *marker =
+            weir_allocated(json_pack("{ss sI ss so ss}", "state", weir_store_id(store), "batch",
+                                     (json_int_t)batch_id, "source", sink->root->type->name,
+                                     "offsets", offsets, "positions", weir_buffer_text(&text)));
+        weir_buffer_release(&text);
+        weir_buffer_release(&bytes);
+    }
+    weir_batch_entry_release(&entry);
+    return status;
+}
+
+typedef struct {
+    const weir_part *sink;
+    const char *state, *source, *positions;
+    json_int_t batch;
+} found_marker;
+
+static weir_status fail_damaged(const weir_part *sink, weir_error *err)
+{
+    return weir_fail(err, WEIR_ERR_STATE, "%s: the last commit of this job has a damaged marker",
+                     sink->name);
+}
+
+static weir_status fail_lost(const weir_plan *plan, const weir_part *sink, const char *reason,
+                             weir_error *err)
+{
+    return weir_fail(err, WEIR_ERR_STATE,
+                     "%s: the table already has rows from this job, but not from the state in %s, "
+                     "and %s. Running would lose rows or write them twice. Put the job's state "
+                     "folder back, or write to a new path",
+                     sink->name, plan->job.state_dir, reason);
+}
+
+static char *name_marker(const found_marker *marker)
+{
+    return weir_format("%s %" PRId64, marker->state, (int64_t)marker->batch);
+}
+
+static weir_status check_adopted(const weir_plan *plan, weir_store *store,
+                                 const found_marker *marker, weir_error *err)
+{
+    weir_buffer adopted = {0};
+    bool found;
+    char *name = name_marker(marker);
+    weir_status status = weir_store_get(store, weir_text_bytes(adopted_prefix),
+                                        weir_text_bytes(marker->sink->name), &adopted, &found, err);
+    if (status == WEIR_OK && strcmp(weir_buffer_text(&adopted), name) != 0)
+        status =
+            fail_lost(plan, marker->sink,
+                      "that state has not seen them: it is an old copy, or a second copy of the "
+                      "job has run since",
+                      err);
+    free(name);
+    weir_buffer_release(&adopted);
+    return status;
+}
+
+static weir_status adopt_positions(const found_marker *marker, weir_batch_entry *entry,
+                                   weir_error *err)
+{
+    weir_buffer bytes = {0};
+    bool is_whole = weir_base64_decode(weir_text_bytes(marker->positions), &bytes) &&
+                    bytes.size > sizeof(uint64_t);
+    weir_bytes rest = weir_buffer_bytes(&bytes);
+    if (is_whole) {
+        size_t size = bytes.size - sizeof(uint64_t);
+        weir_bytes source = {weir_take(&rest, size), size};
+        is_whole = (uint64_t)weir_take_int64(&rest) == weir_hash(source, 0);
+        if (is_whole)
+            weir_source_entry_read(entry, &source);
+    }
+    weir_buffer_release(&bytes);
+    if (!is_whole)
+        return fail_damaged(marker->sink, err);
+    WEIR_LAST(&entry->sources, weir_source_entry)->source = marker->sink->root->name;
+    entry->id = WEIR_MAX(entry->id, (uint64_t)marker->batch);
+    return WEIR_OK;
+}
+
+/* NULL if the job can go on from this marker, as far as this part is concerned. */
+static const char *obstacle(const found_marker *marker, const weir_part *part,
+                            const json_t *const *markers)
+{
+    const weir_operator_type *type = part->operator_type;
+    if (part == marker->sink->root && strcmp(part->type->name, marker->source) != 0)
+        return "they came from another type of source";
+    if (type && type->signature)
+        return "the open windows that went with them are gone";
+    if (!type || !type->committer || part->root != marker->sink->root)
+        return NULL;
+    const json_t *own = markers[marker->sink->index];
+    const json_t *other = markers[part->index];
+    bool agree = json_equal(json_object_get(own, "state"), json_object_get(other, "state")) &&
+                 json_equal(json_object_get(own, "offsets"), json_object_get(other, "offsets"));
+    return agree ? NULL : "the job's tables have not all come equally far";
+}
+
+static weir_status adopt(const weir_plan *plan, const found_marker *marker,
+                         const json_t *const *markers, weir_checkpoint *checkpoint, weir_error *err)
+{
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const char *reason = obstacle(marker, plan->parts[i], markers);
+        if (reason)
+            return fail_lost(plan, marker->sink, reason, err);
+    }
+    char *name = name_marker(marker);
+    weir_changes_put(&checkpoint->changes, weir_text_bytes(adopted_prefix),
+                     weir_text_bytes(marker->sink->name), weir_text_bytes(name));
+    free(name);
+    weir_log_info("%s: the state is new, so the job goes on from the offsets of the table's last "
+                  "commit",
+                  marker->sink->name);
+    return adopt_positions(marker, WEIR_ITEMS(&checkpoint->batches, weir_batch_entry), err);
+}
+
+weir_status weir_markers_recover(const weir_plan *plan, weir_store *store,
+                                 const json_t *const *markers, uint64_t last_batch, uint64_t *held,
+                                 bool *resumed, weir_error *err)
+{
+    weir_checkpoint checkpoint = {.unsynced_letters = -1};
+    *WEIR_PUSH(&checkpoint.batches, weir_batch_entry) = (weir_batch_entry){0};
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; status == WEIR_OK && i < plan->part_count; i++) {
+        found_marker marker = {.sink = plan->parts[i]};
+        if (!markers[i])
+            continue;
+        if (json_unpack((json_t *)markers[i], "{ss sI ss ss}", "state", &marker.state, "batch",
+                        &marker.batch, "source", &marker.source, "positions",
+                        &marker.positions) != 0)
+            status = fail_damaged(marker.sink, err);
+        else if (last_batch == 0)
+            status = adopt(plan, &marker, markers, &checkpoint, err);
+        else if (strcmp(marker.state, weir_store_id(store)) == 0 &&
+                 (uint64_t)marker.batch <= last_batch)
+            held[i] = (uint64_t)marker.batch;
+        else
+            status = check_adopted(plan, store, &marker, err);
+    }
+    *resumed = status == WEIR_OK && checkpoint.changes.log.size;
+    if (*resumed)
+        status = weir_checkpoint_commit(&checkpoint, store, NULL, NULL, NULL, err);
+    weir_checkpoint_release(&checkpoint);
+    return status;
+}

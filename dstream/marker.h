@@ -1,0 +1,19 @@
+/* The marker that a sink commits with its data, and what a run makes of the markers that it finds.
+ */
+#pragma once
+
+#include "dstream/plan.h"
+#include "state/checkpoint.h"
+
+/* For a batch that is in the log or is the checkpoint's. */
+weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id,
+                             json_t **marker, weir_error *err);
+
+/* Checks each sink's marker, in `markers` by part, against the state, whose newest batch is
+ * `last_batch`, and sets `held` by part to the last batch that the sink has.
+ *
+ * If the state is new and the markers are not, the state was lost. A job without state of its own
+ * then gets a checkpoint made from them, and `*resumed` is set. Any other is refused. */
+weir_status weir_markers_recover(const weir_plan *plan, weir_store *store,
+                                 const json_t *const *markers, uint64_t last_batch, uint64_t *held,
+                                 bool *resumed, weir_error *err);

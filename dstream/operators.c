@@ -1,0 +1,69 @@
+#include "dstream/operators.h"
+
+const weir_committer *weir_committer_of(const weir_part *part)
+{
+    return part->operator_type ? part->operator_type->committer : NULL;
+}
+
+int64_t weir_entry_watermark(const weir_batch_entry *entry, const weir_part *source,
+                             int64_t otherwise)
+{
+    const weir_source_entry *logged = weir_batch_entry_source(entry, source->name);
+    return logged ? logged->times.watermark : otherwise;
+}
+
+void weir_task_enter(weir_task *task, const weir_runtime *runtime, uint64_t batch_id,
+                     const int64_t *watermarks, weir_workspace *workspace)
+{
+    task->batch_id = batch_id;
+    task->hash_seed = runtime->hash_seed;
+    task->watermarks = watermarks;
+    task->held = runtime->held;
+    task->workspace = workspace;
+}
+
+static size_t memory_share(const weir_plan *plan)
+{
+    size_t committing = 0;
+    for (size_t i = 0; i < plan->part_count; i++)
+        committing += weir_committer_of(plan->parts[i]) != NULL;
+    return (size_t)plan->job.memory / 4 / WEIR_MAX(committing, 1);
+}
+
+weir_status weir_operators_open(const weir_runtime *runtime, const weir_batch_entry *checkpoint,
+                                weir_arena *arena, weir_error *err)
+{
+    const weir_plan *plan = runtime->plan;
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const weir_part *part = plan->parts[i];
+        if (!part->operator_type || !part->operator_type->open)
+            continue;
+        /* The NUL keeps one name's keys apart from those of a longer name. */
+        const char *prefix = weir_arena_format(arena, "O%s", part->name);
+        weir_operator_context *context = weir_arena_alloc(arena, 1, sizeof *context);
+        *context = (weir_operator_context){
+            .name = part->name,
+            .part = part,
+            .job_name = plan->job.name,
+            .state_id = weir_store_id(runtime->store),
+            .folder = weir_arena_format(arena, "%s/%ss/%s", plan->job.state_dir,
+                                        weir_role_name(part->role), part->name),
+            .memory = memory_share(plan),
+            .env = runtime->env,
+            .pool = runtime->pool,
+            .store = runtime->store,
+            .key_prefix = {(const uint8_t *)prefix, strlen(prefix) + 1},
+            .hash_seed = runtime->hash_seed,
+            .watermark = weir_entry_watermark(checkpoint, part->root, WEIR_NO_TIME)};
+        WEIR_TRY(weir_part_blame(
+            part, part->operator_type->open(part->plan, context, &runtime->runs[i], err), err));
+    }
+    return WEIR_OK;
+}
+
+void weir_operators_close(const weir_runtime *runtime)
+{
+    for (size_t i = 0; i < runtime->plan->part_count; i++)
+        if (runtime->runs[i])
+            runtime->plan->parts[i]->operator_type->close(runtime->runs[i]);
+}

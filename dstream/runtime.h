@@ -1,0 +1,15 @@
+#pragma once
+
+#include "dstream/tally.h"
+
+/* What the parts of a run share. All of it outlives them. */
+typedef struct {
+    const weir_plan *plan;
+    const weir_env *env;
+    weir_store *store;
+    weir_pool *pool;
+    weir_tally *tally;
+    uint64_t hash_seed;
+    void **runs;    /* by part: an operator's ordered half */
+    uint64_t *held; /* by sink: the last batch that it had committed when the run began */
+} weir_runtime;
