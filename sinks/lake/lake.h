@@ -1,0 +1,53 @@
+/* What the sinks that write files have in common. Each is an encoder and a type of table. */
+#pragma once
+
+#include "codec/json_write.h"
+#include "dstream/operator.h"
+#include "sinks/lake/partitioning.h"
+#include "table/table.h"
+
+/* It comes first in each such sink's plan. */
+typedef struct {
+    const char *path;
+    const weir_node *partition_by;
+    int64_t commit_interval;
+    int64_t target_file_size;
+    weir_s3_settings s3;
+
+    /* The sink sets these before it calls weir_lake_bind. */
+    const weir_encoder_type *encoder;
+    const char *format;
+    weir_compression compression;
+    const weir_table_type *table_type;
+    const void *table_settings;
+
+    weir_partitioning partitioning;
+    const void *layout;
+    const char *extension;
+    int64_t horizon;
+    const weir_json_writer *row_writer; /* for dead letters */
+} weir_lake_plan;
+
+extern const weir_option weir_lake_options[]; /* fills weir_lake_plan */
+/* The same, with `compression`. */
+extern const weir_option weir_parquet_options[];
+extern const weir_committer weir_lake_committer;
+
+weir_status weir_lake_bind(weir_lake_plan *plan, weir_binding *binding, weir_error *err);
+
+void *weir_lake_scratch_new(const void *plan);
+void weir_lake_scratch_free(void *scratch);
+weir_status weir_lake_apply(const void *plan, void *scratch, const weir_rows *rows,
+                            const weir_call *call, weir_error *err);
+weir_status weir_lake_open(const void *plan, const weir_operator_context *context, void **run,
+                           weir_error *err);
+weir_status weir_lake_absorb(void *run, weir_bytes partial, const weir_call *call, weir_error *err);
+weir_status weir_lake_advance(void *run, weir_progress *progress, const weir_call *call,
+                              weir_error *err);
+void weir_lake_close(void *run);
+
+/* The rest of such a sink's descriptor, after its `.part`. */
+#define WEIR_LAKE_OPERATOR                                                                         \
+    .scratch_new = weir_lake_scratch_new, .scratch_free = weir_lake_scratch_free,                  \
+    .apply = weir_lake_apply, .open = weir_lake_open, .absorb = weir_lake_absorb,                  \
+    .advance = weir_lake_advance, .close = weir_lake_close, .committer = &weir_lake_committer

@@ -1,0 +1,55 @@
+/* Which folder each row goes to. */
+#pragma once
+
+#include "core/column.h"
+#include "core/key_table.h"
+#include "dstream/part.h"
+
+typedef enum {
+    WEIR_BY_VALUE,
+    WEIR_BY_DAY,
+    WEIR_BY_HOUR,
+} weir_folder_rule;
+
+typedef struct {
+    const char *name;
+    weir_folder_rule rule;
+    const weir_field *input;
+} weir_folder_level;
+
+typedef struct {
+    weir_folder_level *levels;
+    size_t level_count;
+    weir_field **file_columns; /* of the input: all but those that folders stand for */
+    size_t file_column_count;
+    weir_field *table_schema; /* the same, and then a column for each level */
+} weir_partitioning;
+
+/* `partition_by` is NULL, a column, a list of them, or a map of name to `column`, `day(column)` or
+ * `hour(column)`. */
+weir_status weir_partitioning_bind(weir_partitioning *plan, const weir_node *partition_by,
+                                   weir_binding *binding, weir_error *err);
+
+/* Rows that share a folder. */
+typedef struct {
+    const uint32_t *rows; /* NULL for all */
+    size_t count;
+} weir_row_group;
+
+/* One thread's scratch. */
+typedef struct {
+    weir_key_table keys;
+    weir_buffer columns, key, slots, rows;
+    weir_buffer groups; /* weir_row_group */
+} weir_splitter;
+
+void weir_splitter_init(weir_splitter *splitter);
+void weir_splitter_release(weir_splitter *splitter);
+
+/* Fills splitter->groups. */
+void weir_split_rows(weir_splitter *splitter, const weir_partitioning *plan, const weir_rows *rows,
+                     uint64_t hash_seed);
+/* Appends the folders of a row of the last split: "day=2026-03-01/k=a/". Returns a level whose
+ * folder's name is too long, or NULL. */
+const weir_folder_level *weir_append_folders(weir_splitter *splitter, const weir_partitioning *plan,
+                                             size_t row, weir_buffer *out);

@@ -1,0 +1,235 @@
+/* A lake sink's ordered half: it gathers pieces into files, and commits them to its table. */
+#include "core/file.h"
+#include "core/wire.h"
+#include "sinks/lake/completeness.h"
+#include "sinks/lake/lake.h"
+#include "sinks/lake/open_files.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum {
+    MAX_MEMORY = 192 << 20
+};
+
+typedef struct {
+    const weir_lake_plan *plan;
+    weir_arena arena;
+    weir_table_context context;
+    const char *work_key; /* the folder of this writer's scratch folders */
+    void *table;
+    json_t *found_marker;
+    weir_draft_recipe recipe;
+
+    weir_open_files files;
+    int64_t watermark;
+    bool has_ended; /* and that is yet to be committed */
+    _Atomic int64_t next_completion;
+
+    /* From `prepare` on, these are the commit's. */
+    weir_buffer prepared; /* weir_data_file */
+    int64_t prepared_watermark;
+    weir_completeness completeness;
+    bool has_committed;
+} lake_run;
+
+/* Removes files under one of the scratch folders' keys, but none under `kept`. */
+static weir_status sweep(weir_storage *storage, const char *folder, const char *kept,
+                         weir_error *err)
+{
+    weir_arena arena = {0};
+    weir_buffer files = {0};
+    weir_buffer keys = {0};
+    weir_status status = weir_storage_list(storage, folder, NULL, &arena, &files, err);
+    WEIR_FOR_EACH (weir_stored_file, file, &files)
+        if (!kept || strncmp(file->key, kept, strlen(kept)) != 0)
+            *WEIR_PUSH(&keys, const char *) = file->key;
+    if (status == WEIR_OK)
+        status = weir_storage_delete(storage, WEIR_ITEMS(&keys, const char *),
+                                     WEIR_COUNT(&keys, const char *), err);
+    weir_buffer_release(&keys);
+    weir_buffer_release(&files);
+    weir_arena_release(&arena);
+    return status;
+}
+
+static weir_status clear_scratch(const weir_table_context *context, weir_error *err)
+{
+    WEIR_TRY(sweep(context->storage, context->scratch_key, NULL, err));
+    if (!weir_storage_is_remote(weir_storage_location(context->storage)))
+        return weir_folder_make_shared(context->env, context->scratch_folder, err);
+    WEIR_TRY(weir_folder_make(context->env, context->scratch_folder, err));
+    weir_storage *local;
+    WEIR_TRY(weir_storage_open(context->env, context->scratch_folder, &(weir_s3_settings){0},
+                               &local, err));
+    weir_status status = sweep(local, "", NULL, err);
+    weir_storage_close(local);
+    return status;
+}
+
+/* Keeps letters, digits, `-` and `_`, so that the dot between two names is the only one. */
+static void append_name(const char *name, weir_buffer *out)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    for (; *name; name++)
+        weir_buffer_printf(out, strchr(plain, *name) ? "%c" : "+%02x", (unsigned char)*name);
+}
+
+static void describe_table(lake_run *run, const weir_operator_context *context,
+                           weir_storage *storage)
+{
+    const weir_lake_plan *plan = run->plan;
+    weir_buffer writer = {0};
+    append_name(context->job_name, &writer);
+    weir_buffer_append_byte(&writer, '.');
+    append_name(context->name, &writer);
+    run->work_key = weir_arena_format(&run->arena, "_weir/%s/work/", weir_buffer_text(&writer));
+    const char *scratch_key =
+        weir_arena_format(&run->arena, "%s%s/", run->work_key, context->state_id);
+    run->context = (weir_table_context){
+        .env = context->env,
+        .storage = storage,
+        .schema = plan->partitioning.table_schema,
+        .partition_column_count = plan->partitioning.level_count,
+        .format = plan->format,
+        .writer = weir_arena_format(&run->arena, "%s", weir_buffer_text(&writer)),
+        .state_id = context->state_id,
+        .scratch_folder =
+            weir_storage_is_remote(plan->path)
+                ? context->folder
+                : weir_arena_format(&run->arena, "%s/%s%s", weir_storage_location(storage),
+                                    run->work_key, context->state_id),
+        .scratch_key = scratch_key,
+        .target_file_size = plan->target_file_size,
+        .compression = plan->compression,
+        .settings = plan->table_settings};
+    weir_buffer_release(&writer);
+}
+
+weir_status weir_lake_open(const void *untyped, const weir_operator_context *context, void **opened,
+                           weir_error *err)
+{
+    const weir_lake_plan *plan = untyped;
+    weir_storage *storage;
+    WEIR_TRY(weir_storage_open(context->env, plan->path, &plan->s3, &storage, err));
+    lake_run *run = *opened = weir_alloc(1, sizeof *run);
+    run->plan = plan;
+    run->watermark = context->watermark;
+    describe_table(run, context, storage);
+    run->recipe =
+        (weir_draft_recipe){context->env,    plan->encoder,    plan->layout,
+                            plan->extension, plan->table_type, run->context.scratch_folder};
+    /* A replay may cut files differently, so a name is never used by two runs. */
+    const char *suffix =
+        weir_arena_format(&run->arena, "%.8s-%" PRIx64, context->state_id,
+                          (uint64_t)(context->env->now(context->env) / WEIR_MILLISECOND));
+    weir_open_files_init(
+        &run->files, (weir_open_files_settings){.recipe = &run->recipe,
+                                                .pool = context->pool,
+                                                .name_suffix = suffix,
+                                                .hash_seed = context->hash_seed,
+                                                .target_file_size = plan->target_file_size,
+                                                .memory = WEIR_MIN(context->memory, MAX_MEMORY)});
+    WEIR_TRY(plan->table_type->open(&run->context, &run->table, &run->found_marker, err));
+    weir_completeness_init(&run->completeness, &plan->partitioning, plan->horizon, storage,
+                           run->found_marker);
+    run->next_completion = weir_completeness_next(&run->completeness);
+    return clear_scratch(&run->context, err);
+}
+
+weir_status weir_lake_absorb(void *untyped, weir_bytes partial, const weir_call *call,
+                             weir_error *err)
+{
+    lake_run *run = untyped;
+    while (partial.size) {
+        weir_bytes folder = weir_take_bytes(&partial);
+        int64_t rows = (int64_t)weir_take_varint(&partial);
+        size_t size = (size_t)weir_take_int64(&partial);
+        weir_bytes piece = {weir_take(&partial, size), size};
+        WEIR_TRY(weir_open_files_add(&run->files, folder, piece, rows, call->batch_id, err));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_lake_advance(void *untyped, weir_progress *progress, const weir_call *call,
+                              weir_error *err)
+{
+    (void)call, (void)err;
+    lake_run *run = untyped;
+    run->watermark = progress->watermark;
+    run->has_ended = progress->has_ended;
+    return WEIR_OK;
+}
+
+void weir_lake_close(void *untyped)
+{
+    lake_run *run = untyped;
+    if (run->table)
+        run->plan->table_type->close(run->table);
+    weir_open_files_release(&run->files);
+    weir_data_files_release(&run->prepared);
+    rmdir(run->context.scratch_folder);
+    weir_completeness_release(&run->completeness);
+    json_decref(run->found_marker);
+    weir_storage_close(run->context.storage);
+    weir_arena_release(&run->arena);
+    free(run);
+}
+
+static int64_t lake_interval(const void *plan)
+{
+    return ((const weir_lake_plan *)plan)->commit_interval;
+}
+
+static const json_t *lake_marker(void *run)
+{
+    return ((const lake_run *)run)->found_marker;
+}
+
+static weir_holding lake_holding(void *untyped)
+{
+    lake_run *run = untyped;
+    if (weir_open_files_are_ripe(&run->files))
+        return WEIR_HOLDS_ENOUGH;
+    bool completes = run->has_ended || run->watermark >= run->next_completion;
+    return run->files.folders.count || completes ? WEIR_HOLDS_SOME : WEIR_HOLDS_NOTHING;
+}
+
+static weir_status lake_prepare(void *untyped, weir_error *err)
+{
+    lake_run *run = untyped;
+    run->prepared_watermark = run->has_ended ? INT64_MAX : run->watermark;
+    run->has_ended = false;
+    return weir_open_files_finish(&run->files, &run->prepared, err);
+}
+
+static weir_status commit_files(lake_run *run, uint64_t batch_id, json_t *marker, weir_error *err)
+{
+    const weir_data_file *files = WEIR_ITEMS(&run->prepared, weir_data_file);
+    size_t count = WEIR_COUNT(&run->prepared, weir_data_file);
+    WEIR_TRY(weir_completeness_reopen(&run->completeness, files, count, marker, err));
+    WEIR_TRY(run->plan->table_type->commit(run->table, files, count, batch_id, marker, err));
+    weir_data_files_release(&run->prepared);
+    /* Only now can no earlier copy of the job still commit what it has lying about. */
+    if (!run->has_committed)
+        WEIR_TRY(sweep(run->context.storage, run->work_key, run->context.scratch_key, err));
+    run->has_committed = true;
+    return WEIR_OK;
+}
+
+static weir_status lake_commit(void *untyped, uint64_t batch_id, json_t *marker, weir_error *err)
+{
+    lake_run *run = untyped;
+    if (run->prepared.size)
+        WEIR_TRY(commit_files(run, batch_id, marker, err));
+    WEIR_TRY(weir_completeness_mark(&run->completeness, run->prepared_watermark, batch_id, err));
+    run->next_completion = weir_completeness_next(&run->completeness);
+    return WEIR_OK;
+}
+
+const weir_committer weir_lake_committer = {.interval = lake_interval,
+                                            .marker = lake_marker,
+                                            .holding = lake_holding,
+                                            .prepare = lake_prepare,
+                                            .commit = lake_commit};
