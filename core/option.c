@@ -2,6 +2,7 @@
 
 #include "core/suggest.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <strings.h>
@@ -122,13 +123,25 @@ static weir_status read_choice(const weir_option *option, const weir_node *node,
     return status;
 }
 
+size_t weir_url_scheme_size(const char *text)
+{
+    size_t size = 0;
+    while (isalnum((unsigned char)text[size]) || text[size] == '+' || text[size] == '-')
+        size++;
+    return strncmp(text + size, "://", 3) == 0 ? size : 0;
+}
+
 static weir_status read_path(const weir_option *option, const weir_node *node, weir_arena *arena,
                              const char **value, weir_error *err)
 {
     const char *path = node->text;
     if (!path[0])
         return refuse(option, node, "expected a path", err);
-    const char *slash = node->line ? strrchr(node->file, '/') : NULL;
+    int scheme_size = (int)weir_url_scheme_size(path);
+    if (scheme_size && !option->takes_url) /* the rest may hold a password */
+        return weir_node_fail(node, err, "%s: expected a local path; found a URL, %.*s://",
+                              option->name, scheme_size, path);
+    const char *slash = node->line && !scheme_size ? strrchr(node->file, '/') : NULL;
     if (slash && path[0] != '/' && strcmp(path, "-") != 0)
         path = weir_arena_format(arena, "%.*s/%s", (int)(slash - node->file), node->file, path);
     *value = path;

@@ -31,6 +31,7 @@ typedef struct weir_option {
     size_t offset;
     bool required;
     bool secret;                /* its values never appear in a message or in `explain` */
+    bool takes_url;             /* a path that may be `scheme://...`, which is left as it is */
     const char *preset;         /* the default, spelled as a user would */
     const char *preset_help;    /* a default that the part works out, in words */
     int64_t min, max;           /* for numbers, in the stored unit; a max of 0 is none */
@@ -61,6 +62,9 @@ typedef struct {
 
 /* Returns the weir_option_slot of every option, with included tables in their place. */
 weir_buffer weir_options_list(const weir_option_set *sets, size_t set_count);
+
+/* The length of the scheme in `scheme://...`, or 0 for any other text. */
+size_t weir_url_scheme_size(const char *text);
 
 /* Appends the value of an integer, a duration or a size option. */
 void weir_option_format_number(const weir_option *option, int64_t value, weir_buffer *out);

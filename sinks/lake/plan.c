@@ -10,6 +10,7 @@ const weir_option weir_lake_options[] = {
      .type = WEIR_OPT_PATH,
      .offset = offsetof(weir_lake_plan, path),
      .required = true,
+     .takes_url = true,
      .help = "A folder, or `s3://BUCKET/PREFIX`."},
     {.name = "partition_by",
      .type = WEIR_OPT_TREE,
