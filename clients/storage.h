@@ -1,5 +1,5 @@
 /* Files under one root: a folder, or a prefix in S3. A key is a path from that root, with slashes,
- * taken as it is.
+ * taken as it is; one that would leave the root is an error.
  *
  * Any thread may call. Every change is atomic, and durable when the call returns. An outage is
  * waited out, with a warning now and then; what fails is what waiting cannot mend. */
@@ -26,7 +26,7 @@ weir_status weir_storage_check(const char *location, const weir_s3_settings *s3,
 weir_status weir_storage_open(const weir_env *env, const char *location, const weir_s3_settings *s3,
                               weir_storage **storage, weir_error *err);
 void weir_storage_close(weir_storage *storage);
-/* As it was given, without a last slash. */
+/* As it was given, without a last slash or `file://`. */
 const char *weir_storage_location(const weir_storage *storage);
 
 /* Replaces the contents of `out`. */
