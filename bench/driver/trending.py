@@ -148,24 +148,29 @@ class FullWindow:
 
     def __init__(self, lab: Lab, tweets: Path, length: int) -> None:
         self.tweets, self.length = tweets, length
-        self.inbox = lab.empty_folder(f"inbox-{length}")
-        self.job = Job(lab, f"slide-{length}", pipeline(from_file(self.inbox / "*.json"), length))
-        self.copy_lines(0, DAY, "day.json")
+        self.input = lab.work / f"growing-{length}.json"
+        self.job = Job(lab, f"slide-{length}", pipeline(from_file(self.input), length))
+        self.append_lines(0, DAY)
+        self.day_size = self.input.stat().st_size
         self.job.run("--once", DAY)
         self.saved = self.job.state.rename(self.job.state.with_name("saved"))
 
-    def copy_lines(self, start: int, count: int, name: str) -> None:
-        with self.tweets.open("rb") as lines, (self.inbox / name).open("wb") as out:
+    def append_lines(self, start: int, count: int) -> None:
+        with self.tweets.open("rb") as lines, self.input.open("ab") as out:
             out.writelines(islice(lines, start, start + count))
 
     def slide(self, count: int) -> Cost:
+        os.truncate(self.input, self.day_size)
+        self.append_lines(DAY, count)
         self.job.set_state(self.saved)
-        self.copy_lines(DAY, count, "more.json")
         return self.job.run("--once", count)
 
     def check_last_window(self) -> None:
         with self.job.output.open("rb") as lines:
-            [(end, top)] = parse_windows(deque(lines, maxlen=10)).items()
+            windows = parse_windows(deque(lines, maxlen=10))
+        if not windows:
+            raise BenchError("weir closed no window")
+        end, top = windows.popitem()
         with self.tweets.open("rb") as lines:
             check_agree(
                 {end: top}, {end: recount(lines, end - self.length * 1000, end)}, "a recount"
