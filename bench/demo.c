@@ -177,8 +177,12 @@ static weir_status stop_weir(const demo *self, weir_error *err)
 
 static weir_status run(demo *self, weir_error *err)
 {
-    WEIR_TRY(self->brokers ? open_cluster(self, err) : open_mock(self, err));
+    /* Ctrl-C can cut short the wait for a cluster. The mock's thread must inherit the mask. */
+    if (self->brokers)
+        WEIR_TRY(open_cluster(self, err));
     hold_signals(self);
+    if (!self->brokers)
+        WEIR_TRY(open_mock(self, err));
     WEIR_TRY(make_state_dir(self, err));
     weir_log_info("sending %d tweets a second to %s on %s; the first top 10 takes about 4 s", RATE,
                   topic_name, self->brokers);
