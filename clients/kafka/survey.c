@@ -85,6 +85,18 @@ static rd_kafka_resp_err_t read_ids(const surveyor *s, rd_kafka_event_t *event)
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+/* Any broker knows the ids, and the default, the controller, is one that the mock cluster lacks. */
+static void prefer_answering_broker(const surveyor *s, rd_kafka_AdminOptions_t *options)
+{
+    const weir_kafka_bounds *bounds = WEIR_ITEMS(&s->survey->bounds, weir_kafka_bounds);
+    for (size_t i = 0; i < WEIR_COUNT(&s->survey->bounds, weir_kafka_bounds); i++) {
+        if (bounds[i].known) {
+            rd_kafka_AdminOptions_set_broker(options, bounds[i].leader, NULL, 0);
+            return;
+        }
+    }
+}
+
 static rd_kafka_resp_err_t query_ids(const surveyor *s)
 {
     rd_kafka_t *handle = s->client->handle;
@@ -95,6 +107,7 @@ static rd_kafka_resp_err_t query_ids(const surveyor *s)
     rd_kafka_AdminOptions_t *options =
         rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
     rd_kafka_AdminOptions_set_request_timeout(options, s->client->timeout_ms, NULL, 0);
+    prefer_answering_broker(s, options);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
     rd_kafka_DescribeTopics(handle, topics, options, queue);
     rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
