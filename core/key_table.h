@@ -100,13 +100,15 @@ static inline void *weir_key_table_find(const weir_key_table *table, weir_bytes 
 }
 
 /* A large table misses the cache twice a lookup. Calling these two in turn, each some lookups
- * ahead, hides both. */
-static inline void weir_key_table_prefetch_index(const weir_key_table *table, uint32_t hash)
+ * ahead, hides both. GCC drops a call that only prefetches, unless it is forced inline. */
+__attribute__((always_inline)) static inline void
+weir_key_table_prefetch_index(const weir_key_table *table, uint32_t hash)
 {
     __builtin_prefetch(&table->index[hash & table->mask]);
 }
 
-static inline void weir_key_table_prefetch_entry(const weir_key_table *table, uint32_t hash)
+__attribute__((always_inline)) static inline void
+weir_key_table_prefetch_entry(const weir_key_table *table, uint32_t hash)
 {
     uint64_t cell = table->index[hash & table->mask];
     if (cell >> 32 == hash && cell) {

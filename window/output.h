@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dstream/outbox.h"
-#include "window/ranking.h"
+#include "window/rank_reader.h"
 
 typedef struct {
     const weir_window_plan *plan;
