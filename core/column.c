@@ -90,6 +90,15 @@ void weir_column_truncate(weir_column *column, size_t length)
             weir_column_truncate(column->children[i], inner);
 }
 
+size_t weir_null_size(const weir_field *field)
+{
+    size_t size = has_offsets(field->type) ? sizeof(int32_t) : weir_type_width(field->type);
+    for (size_t i = 0; field->type == WEIR_STRUCT && i < field->child_count; i++)
+        if (field->children[i]->used)
+            size += weir_null_size(field->children[i]);
+    return size;
+}
+
 size_t weir_column_size(const weir_column *column)
 {
     size_t size = column->validity.size + column->offsets.size + column->values.size;

@@ -32,6 +32,9 @@ void weir_column_truncate(weir_column *column, size_t length);
 /* The bytes held, children included. */
 size_t weir_column_size(const weir_column *column);
 
+/* The bytes that a null of the field takes, in the columns that are used. */
+size_t weir_null_size(const weir_field *field);
+
 void weir_column_append_nulls(weir_column *column, size_t count);
 /* The same, but a struct's children are left for the caller to bring to its length. */
 void weir_column_append_own_nulls(weir_column *column, size_t count);

@@ -1,11 +1,17 @@
 #include "dstream/block_task.h"
 
+enum {
+    /* A null takes a whole slot in Arrow's layout, so under a wide schema small records make large
+     * rows. A block is decoded in slices whose slots come to about this. */
+    SLICE_BYTES = 16 << 20,
+};
+
 static void reject(void *context, size_t record, const char *cause)
 {
     weir_block_task *work = context;
     if (!work->first_cause)
         work->first_cause = weir_strdup(cause);
-    weir_task_reject(&work->task, work->source, record, cause);
+    weir_task_reject(&work->task, work->source, work->slice_start + record, cause);
 }
 
 static void advise(void *context, const char *advice)
@@ -55,32 +61,25 @@ static void drop_untimed_rows(weir_block_task *work, weir_decoded *decoded, int6
     decoded->rows = kept;
 }
 
-/* Returns the newest time of all. */
-static int64_t find_newest(weir_block_task *work, const weir_decoded *decoded)
+static void drop_bad_times(weir_block_task *work, weir_decoded *decoded, int64_t now)
 {
-    const int64_t *times = WEIR_ITEMS(&time_column(work, decoded)->values, const int64_t);
-    const uint32_t *origins = WEIR_ITEMS(&decoded->origins, const uint32_t);
-    int64_t newest_of_all = WEIR_NO_TIME;
-    size_t row = 0;
-    work->newest.size = 0;
-    WEIR_FOR_EACH (weir_segment, segment, &work->block.segments) {
-        int64_t newest = WEIR_NO_TIME;
-        for (; row < decoded->rows->length && origins[row] < segment->record_end; row++)
-            newest = WEIR_MAX(newest, times[row]);
-        *WEIR_PUSH(&work->newest, int64_t) = newest;
-        newest_of_all = WEIR_MAX(newest_of_all, newest);
-    }
-    return newest_of_all;
+    const weir_column *times = time_column(work, decoded);
+    int64_t latest = now + work->source->source.max_future;
+    bool any_bad = times->validity.size > 0;
+    WEIR_FOR_EACH (int64_t, time, &times->values)
+        any_bad |= *time > latest;
+    if (any_bad)
+        drop_untimed_rows(work, decoded, latest);
 }
 
-static const int64_t *event_times(weir_block_task *work, weir_decoded *decoded, int64_t now)
+static void note_newest(weir_block_task *work, const weir_rows *rows)
 {
-    int64_t latest = now + work->source->source.max_future;
-    if (find_newest(work, decoded) > latest || time_column(work, decoded)->validity.size) {
-        drop_untimed_rows(work, decoded, latest);
-        find_newest(work, decoded);
+    const weir_record *records = WEIR_ITEMS(&work->block.records, const weir_record);
+    int64_t *newest = WEIR_ITEMS(&work->newest, int64_t);
+    for (size_t row = 0; row < rows->count; row++) {
+        uint32_t segment = records[rows->origins[row]].segment;
+        newest[segment] = WEIR_MAX(newest[segment], rows->times[row]);
     }
-    return WEIR_ITEMS(&time_column(work, decoded)->values, const int64_t);
 }
 
 static const int64_t *same_times(weir_buffer *buffer, size_t count, int64_t time)
@@ -92,19 +91,8 @@ static const int64_t *same_times(weir_buffer *buffer, size_t count, int64_t time
     return times;
 }
 
-static void count_records(const weir_block_task *work, const weir_decoded *decoded)
-{
-    weir_counters *counters = &work->task.counters[work->source->index];
-    counters->read = WEIR_COUNT(&work->block.records, weir_record);
-    counters->decoded = decoded->rows->length;
-    counters->tombstones = decoded->tombstones;
-    counters->repaired = decoded->repaired;
-    WEIR_FOR_EACH (weir_record, record, &work->block.records)
-        counters->bytes += record->size;
-}
-
-weir_status weir_block_task_run(weir_block_task *work, int64_t batch_time, int64_t now,
-                                weir_error *err)
+/* Returns the rows of so many records, from the slice's start, with their origins in the block. */
+static weir_rows decode_slice(weir_block_task *work, size_t count, int64_t now)
 {
     const weir_part *source = work->source;
     weir_workspace *workspace = work->task.workspace;
@@ -116,26 +104,60 @@ weir_status weir_block_task_run(weir_block_task *work, int64_t batch_time, int64
                             .context = work};
     weir_column_truncate(decoded.rows, 0);
     decoded.origins.size = 0;
+    weir_block slice = work->block;
+    slice.records.data += work->slice_start * sizeof(weir_record);
+    slice.records.size = count * sizeof(weir_record);
+    source->source_type->decode(source->plan, weir_workspace_scratch(workspace, source), &slice,
+                                &decoded);
+    if (source->source.time_field)
+        drop_bad_times(work, &decoded, now);
+    *columns = decoded.rows;
+    workspace->origins = decoded.origins;
+
+    weir_counters *counters = &work->task.counters[source->index];
+    counters->read += count;
+    counters->decoded += decoded.rows->length;
+    counters->tombstones += decoded.tombstones;
+    counters->repaired += decoded.repaired;
+    WEIR_FOR_EACH (weir_record, record, &slice.records)
+        counters->bytes += record->size;
+
+    weir_rows rows = weir_column_rows(decoded.rows);
+    uint32_t *origins = WEIR_ITEMS(&decoded.origins, uint32_t);
+    for (size_t row = 0; work->slice_start && row < rows.count; row++)
+        origins[row] += (uint32_t)work->slice_start;
+    rows.origins = origins;
+    return rows;
+}
+
+static void time_rows(weir_block_task *work, weir_rows *rows, int64_t batch_time)
+{
+    const weir_field *field = work->source->source.time_field;
+    if (!field) {
+        rows->times = same_times(&work->task.workspace->times, rows->count, batch_time);
+        return;
+    }
+    rows->times = WEIR_ITEMS(&weir_rows_column(rows, field)->values, const int64_t);
+    note_newest(work, rows);
+}
+
+weir_status weir_block_task_run(weir_block_task *work, int64_t batch_time, int64_t now,
+                                weir_error *err)
+{
     /* A block of nothing but tombstones has no bytes, yet decoders count on their padding. */
     weir_buffer_reserve(&work->block.bytes, 0);
     work->task.block = &work->block;
-    source->source_type->decode(source->plan, weir_workspace_scratch(workspace, source),
-                                &work->block, &decoded);
-
-    weir_call call = weir_task_call(&work->task, source);
-    /* A drain leaves the watermark ahead of the clock, and batch time is never late. */
-    const int64_t *times = source->source.time_field
-                               ? event_times(work, &decoded, now)
-                               : same_times(&workspace->times, decoded.rows->length,
-                                            WEIR_MAX(batch_time, call.watermark));
-    *columns = decoded.rows;
-    workspace->origins = decoded.origins;
-    count_records(work, &decoded);
-
-    weir_rows rows = weir_column_rows(decoded.rows);
-    rows.times = times;
-    rows.origins = WEIR_ITEMS(&decoded.origins, const uint32_t);
-    return weir_emit(&call, &rows, err);
+    same_times(&work->newest, WEIR_COUNT(&work->block.segments, weir_segment), WEIR_NO_TIME);
+    weir_call call = weir_task_call(&work->task, work->source);
+    size_t total = WEIR_COUNT(&work->block.records, weir_record);
+    size_t most = SLICE_BYTES / (weir_null_size(work->source->output.schema) + 1) + 1;
+    for (work->slice_start = 0; work->slice_start < total; work->slice_start += most) {
+        weir_rows rows = decode_slice(work, WEIR_MIN(most, total - work->slice_start), now);
+        /* A drain leaves the watermark ahead of the clock, and batch time is never late. */
+        time_rows(work, &rows, WEIR_MAX(batch_time, call.watermark));
+        WEIR_TRY(weir_emit(&call, &rows, err));
+    }
+    return WEIR_OK;
 }
 
 void weir_block_task_release(weir_block_task *work)

@@ -7,6 +7,7 @@ typedef struct {
     weir_task task;
     const weir_part *source;
     weir_block block;
+    size_t slice_start; /* the first of the records being decoded */
     weir_buffer newest; /* int64 for each segment: its newest event time */
     char *first_cause;  /* of a rejected record */
     char *advice;       /* the decoder's first */

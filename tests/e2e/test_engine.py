@@ -284,3 +284,17 @@ def test_a_full_disk_ends_the_run_and_loses_nothing(job, small_disk, running):
     filler.unlink()
     assert counts(job.run("--drain").rows)[-2:] == [(20, 3), (30, 2)]
     assert job.dead_letters() == []
+
+
+def test_small_records_under_a_wide_schema_keep_their_places(job):
+    wide = {f"f{index}": "decimal(38,0)" for index in range(1000)}
+    tree = counting(
+        length="1000s", slide="1000s", aggregate={"n": "count(*)", "wide": "count(wide)"}
+    )
+    tree["sources"]["in"]["schema"] = SCHEMA | {"wide": wide}
+    records = [{"ts": EPOCH + index // 100, "k": "tea"} for index in range(5000)]
+    records[3000]["k"], records[4000]["ts"], records[4500]["wide"] = "rain", None, {"f7": "x"}
+    job.define(tree).append("in", records)
+    outcome = job.run("--drain")
+    assert [(row["k"], row["n"]) for row in outcome.rows] == [("rain", 1), ("tea", 4997)]
+    assert sorted(letter["line"] for letter in job.dead_letters()) == [4001, 4501]
