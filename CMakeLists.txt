@@ -27,6 +27,14 @@ find_path(RDKAFKA_INCLUDE librdkafka/rdkafka.h REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
+# DuckDB is loaded on first use, so it may be absent now. ./dev names the place where it will be.
+find_library(DUCKDB_LIBRARY duckdb)
+set(duckdb_path libduckdb.so)
+if(DUCKDB_LIBRARY)
+  set(duckdb_path ${DUCKDB_LIBRARY})
+endif()
+set_source_files_properties(clients/duckdb/api.c PROPERTIES
+  COMPILE_DEFINITIONS WEIR_DUCKDB_LIBRARY="${duckdb_path}")
 
 set(ROOMS core codec clients state table dstream ingest sinks window config server)
 list(TRANSFORM ROOMS APPEND "/*.c" OUTPUT_VARIABLE room_patterns)
@@ -35,7 +43,7 @@ add_library(weir_engine STATIC ${engine_sources})
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(weir_engine SYSTEM PUBLIC ${RDKAFKA_INCLUDE} ${ROCKSDB_INCLUDE})
 target_link_libraries(weir_engine PUBLIC
-  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} Threads::Threads m)
+  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # A kernel's file says which instruction set it is compiled for; start-up picks one for the CPU.
 file(GLOB_RECURSE avx2_sources CONFIGURE_DEPENDS codec/*_avx2.c)

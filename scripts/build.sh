@@ -10,12 +10,15 @@ APT_PACKAGES=(
     libjansson-dev libevent-dev librdkafka-dev libutf8proc-dev librocksdb-dev
     libxxhash-dev libyaml-dev zlib1g-dev libzstd-dev
 )
+DUCKDB_VERSION=1.5.1
+DUCKDB_DIR=$DEV_DIR/duckdb/$TOOLCHAIN
 
 SANITIZE=${WEIR_SANITIZE:-}
 BUILD_DIR=$(realpath -m "${WEIR_BUILD_DIR:-$ROOT/build/${SANITIZE%%,*}}")
 
 configure() {
     local options=(-G Ninja -DWEIR_SANITIZE="$SANITIZE") pins
+    options+=(-DDUCKDB_LIBRARY="$DUCKDB_DIR/lib/libduckdb.so")
     type -P cc >/dev/null || ensure_apt gcc libc6-dev
     if [[ $TOOLCHAIN == conda ]]; then
         ensure_conda build "${CONDA_PACKAGES[@]}"
@@ -32,6 +35,28 @@ configure() {
     rm -rf "$BUILD_DIR"/{.pins,CMakeCache.txt,CMakeFiles}
     cmake -S "$ROOT" -B "$BUILD_DIR" --log-level=WARNING "${options[@]}" >&2
     echo "$pins" >"$BUILD_DIR/.pins"
+}
+
+unpack_duckdb() {
+    type -P npm >/dev/null || ensure_apt npm
+    mkdir -p "$1/lib"
+    cd "$1" || exit
+    npm pack --loglevel=error "$2"
+    tar -xf ./*.tgz -C lib --strip-components=1 package/libduckdb.so
+    rm ./*.tgz
+}
+
+# weir loads DuckDB only to read Parquet, so what does not do that need not wait for it. The
+# distribution has no package, and conda-forge's needs a newer C++ library than the distribution's.
+ensure_duckdb() {
+    local machine
+    machine=$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
+    if [[ $TOOLCHAIN == conda ]]; then
+        install_once "$DUCKDB_DIR" create_conda "libduckdb=$DUCKDB_VERSION"
+    else
+        install_once "$DUCKDB_DIR" unpack_duckdb \
+            "@duckdb/node-bindings-linux-$machine@$DUCKDB_VERSION-r.2"
+    fi
 }
 
 # build TARGET...

@@ -11,6 +11,7 @@ configure_sanitizers() {
 
 run_tests() {
     local reports=$BUILD_DIR/sanitizer-reports launcher=() failed=()
+    ensure_duckdb
     build all
     ensure_venv test pytest==9.1.1 confluent-kafka==2.14.2
     rm -rf "$reports"
