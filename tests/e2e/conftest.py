@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from harness import Job
 from kafka_cluster import KafkaCluster
@@ -8,6 +10,25 @@ def job(tmp_path):
     made = Job(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def small_disk(job):
+    """A function that makes a folder a file system of 8 MiB."""
+    mounted = []
+
+    def mount(folder):
+        folder.mkdir()
+        command = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", folder]
+        if subprocess.run(command, capture_output=True, check=False).returncode:
+            pytest.skip("cannot mount a small file system here")
+        mounted.append(folder)
+        return folder
+
+    yield mount
+    job.close()
+    for folder in mounted:
+        subprocess.run(["umount", folder], check=True)
 
 
 @pytest.fixture(scope="session")

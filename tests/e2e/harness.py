@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -32,6 +33,17 @@ def wait_for(condition, timeout=30):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return value
+
+
+def fill_disk(folder, room=0):
+    """Returns a new file that leaves `room` bytes free."""
+    filler = folder / "_filler"
+    with filler.open("wb", buffering=0) as file:
+        with suppress(OSError):
+            while True:
+                file.write(bytes(4096))
+        file.truncate(file.tell() - room)
+    return filler
 
 
 @dataclass
@@ -75,6 +87,16 @@ class Running:
         assert self.process.wait(timeout) == status, self.stderr
         report = self.report.read_text() if self.report.exists() else ""
         return Outcome(status, self.stdout, self.stderr, json.loads(report) if report else None)
+
+    def peak_memory(self):
+        """Waits for the end. In bytes, as last seen: getrusage would count the forked Python."""
+        peak = 0
+        while self.process.poll() is None:
+            with suppress(OSError, IndexError):
+                status = Path(f"/proc/{self.process.pid}/status").read_text()
+                peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
+            time.sleep(0.005)
+        return peak
 
     def stop(self, status=0):
         self.process.send_signal(signal.SIGTERM)

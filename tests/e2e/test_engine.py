@@ -7,11 +7,10 @@ import random
 import signal
 import subprocess
 import time
-from contextlib import suppress
 
 import oracle
 import pytest
-from harness import EPOCH, seconds, wait_for
+from harness import EPOCH, fill_disk, seconds, wait_for
 
 SCHEMA = {"ts": "timestamp_s", "k": "string"}
 
@@ -256,31 +255,18 @@ def test_a_damaged_log_is_refused(job):
     assert f"cannot open the state in {job.state}" in job.run("--once", status=1).stderr
 
 
-@pytest.fixture
-def small_disk(job):
-    job.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", job.state]
-    if subprocess.run(mount, capture_output=True, check=False).returncode:
-        pytest.skip("cannot mount a small file system here")
-    yield job.state
-    job.close()
-    subprocess.run(["umount", job.state], check=True)
-
-
 @pytest.mark.parametrize("running", [False, True])
 def test_a_full_disk_ends_the_run_and_loses_nothing(job, small_disk, running):
+    small_disk(job.state)
     job.define(counting() | {"batch_interval": "20ms"}).append("in", tea(1) + tea(11))
     run = job.start() if running else job.start("--once")
     wait_for(lambda: run.rows)
     if not running:
         run.wait()
-    filler = small_disk / "filler"
-    with suppress(OSError), filler.open("wb", buffering=0) as file:
-        while True:
-            file.write(bytes(4096))
+    filler = fill_disk(job.state)
     job.append("in", tea(12))
     failure = run.wait(status=1) if running else job.run("--once", status=1)
-    assert f"{small_disk}: No space left on device" in failure.stderr
+    assert f"{job.state}: No space left on device" in failure.stderr
     filler.unlink()
     assert counts(job.run("--drain").rows)[-2:] == [(20, 3), (30, 2)]
     assert job.dead_letters() == []
