@@ -102,7 +102,9 @@ class KafkaCluster:
 
         `fields` (key, headers, timestamp) go with every value.
         """
-        producer = self.producer({"queue.buffering.max.messages": 0})
+        # An idempotent producer takes half a second to get its id.
+        in_order = {"enable.idempotence": False, "max.in.flight": 1}
+        producer = self.producer(in_order | {"queue.buffering.max.messages": 0})
         errors = set()
         for value in values:
             raw = value if value is None or isinstance(value, bytes) else json.dumps(value)
