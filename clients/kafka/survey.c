@@ -1,6 +1,9 @@
 #include "clients/kafka/survey.h"
 
 #include "core/env.h"
+#include "core/timestamp.h"
+
+static const int64_t LIFETIME = 2500 * WEIR_MILLISECOND;
 
 typedef struct {
     weir_kafka *client;
@@ -37,7 +40,7 @@ static void add_topic(weir_kafka_survey *survey, const rd_kafka_metadata_topic_t
         const rd_kafka_metadata_partition_t *partition = &found->partitions[i];
         if (partition->id >= 0 && partition->id < found->partition_cnt)
             WEIR_ITEMS(&survey->bounds, weir_kafka_bounds)
-            [first + partition->id].leader = partition->leader;
+        [first + partition->id].leader = partition->leader;
     }
 }
 
@@ -85,19 +88,7 @@ static rd_kafka_resp_err_t read_ids(const surveyor *s, rd_kafka_event_t *event)
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-/* Any broker knows the ids, and the default, the controller, is one that the mock cluster lacks. */
-static void prefer_answering_broker(const surveyor *s, rd_kafka_AdminOptions_t *options)
-{
-    const weir_kafka_bounds *bounds = WEIR_ITEMS(&s->survey->bounds, weir_kafka_bounds);
-    for (size_t i = 0; i < WEIR_COUNT(&s->survey->bounds, weir_kafka_bounds); i++) {
-        if (bounds[i].known) {
-            rd_kafka_AdminOptions_set_broker(options, bounds[i].leader, NULL, 0);
-            return;
-        }
-    }
-}
-
-static rd_kafka_resp_err_t query_ids(const surveyor *s)
+static rd_kafka_resp_err_t query_ids(const surveyor *s, const rd_kafka_metadata_t *metadata)
 {
     rd_kafka_t *handle = s->client->handle;
     const char **names = weir_alloc(s->count, sizeof *names);
@@ -107,7 +98,11 @@ static rd_kafka_resp_err_t query_ids(const surveyor *s)
     rd_kafka_AdminOptions_t *options =
         rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
     rd_kafka_AdminOptions_set_request_timeout(options, s->client->timeout_ms, NULL, 0);
-    prefer_answering_broker(s, options);
+    /* Left to itself it would ask the controller, and the mock cluster has none. A bootstrap
+     * connection has no id. */
+    bool is_bootstrap = metadata->orig_broker_id < 0 && metadata->broker_cnt > 0;
+    rd_kafka_AdminOptions_set_broker(
+        options, is_bootstrap ? metadata->brokers[0].id : metadata->orig_broker_id, NULL, 0);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
     rd_kafka_DescribeTopics(handle, topics, options, queue);
     rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
@@ -120,9 +115,10 @@ static rd_kafka_resp_err_t query_ids(const surveyor *s)
     return outcome;
 }
 #else
-static rd_kafka_resp_err_t query_ids(const surveyor *s)
+static rd_kafka_resp_err_t query_ids(const surveyor *s, const rd_kafka_metadata_t *metadata)
 {
     (void)s;
+    (void)metadata;
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 #endif
@@ -198,7 +194,7 @@ weir_status weir_kafka_survey_take(weir_kafka *client, rd_kafka_topic_t *const *
     if (status == WEIR_OK && !*outcome) {
         of_bounds = query_all_bounds(&s, metadata);
         /* Last, so that a new topic's bounds never come with the old one's id. */
-        *outcome = query_ids(&s);
+        *outcome = query_ids(&s, metadata);
     }
     if (*outcome)
         survey->topics.size = 0;
@@ -206,6 +202,11 @@ weir_status weir_kafka_survey_take(weir_kafka *client, rd_kafka_topic_t *const *
         *outcome = of_bounds;
     rd_kafka_metadata_destroy(metadata);
     return status;
+}
+
+bool weir_kafka_survey_is_fresh(const weir_kafka_survey *survey, int64_t now)
+{
+    return survey->began && now - survey->began < LIFETIME;
 }
 
 bool weir_kafka_survey_is_complete(const weir_kafka_survey *survey)

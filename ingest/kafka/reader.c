@@ -10,7 +10,6 @@ static const int64_t TEND_INTERVAL = 200 * WEIR_MILLISECOND;
 static const int64_t TEND_INTERVAL_AFTER_HALT = 10 * WEIR_MILLISECOND;
 /* Long enough for a topic to be deleted, made again and filled. */
 static const int64_t LONG_ABSENCE = WEIR_SECOND;
-static const int64_t SURVEY_LIFETIME = 2500 * WEIR_MILLISECOND;
 
 weir_status weir_kafka_reader_open(weir_kafka_reader *reader, weir_receiver *receiver,
                                    weir_error *err)
@@ -325,6 +324,6 @@ weir_partition_status weir_kafka_reader_status(const weir_kafka_reader *reader,
     const weir_kafka_bounds *bounds =
         weir_kafka_survey_bounds(&reader->survey, feed->topic, feed->number);
     bool is_confirmed = bounds && bounds->known && bounds->high <= feed->at.offset &&
-                        reader->polled_at - reader->survey.began < SURVEY_LIFETIME;
+                        weir_kafka_survey_is_fresh(&reader->survey, reader->polled_at);
     return feed->at_end && is_confirmed ? WEIR_PARTITION_AT_END : WEIR_PARTITION_BEHIND;
 }

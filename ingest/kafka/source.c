@@ -172,11 +172,22 @@ static void kafka_committed(void *state, const char *partition, const weir_curso
                                  cursor->offset);
 }
 
+static bool is_answering(const weir_kafka_run *run)
+{
+    weir_kafka_survey survey = {0};
+    weir_error ignored;
+    bool answers = run->watcher &&
+                   weir_kafka_watcher_refresh(run->watcher, 0, &survey, &ignored) == WEIR_OK &&
+                   weir_kafka_survey_is_fresh(&survey, weir_monotonic_now());
+    weir_kafka_survey_release(&survey);
+    return answers;
+}
+
 static void kafka_close(void *state)
 {
     weir_kafka_run *run = state;
     weir_kafka_replay_end(run);
-    weir_kafka_committer_close(run->committer, LAST_COMMIT_PATIENCE);
+    weir_kafka_committer_close(run->committer, is_answering(run) ? LAST_COMMIT_PATIENCE : 0);
     weir_kafka_watcher_close(run->watcher);
     for (size_t i = 0; i < run->plan->topics.count; i++)
         weir_buffer_release(&run->listed[i].claimed);
