@@ -1,5 +1,4 @@
-#include "cli/help.h"
-
+/* `weir help`, and the reference page, from the tables of commands and options. */
 #include "cli/invocation.h"
 #include "config/parts.h"
 #include "config/registry.h"
@@ -148,18 +147,18 @@ static void write_flag(const page *to, const weir_flag *flag, weir_arena *arena)
     }
 }
 
-static void write_command(const page *to, weir_command_id id)
+static void write_command(const page *to, const weir_command *command)
 {
-    const weir_command *command = &weir_commands[id];
     weir_arena arena = {0};
     const char *usage =
         weir_arena_format(&arena, to->markdown ? "`weir %s %s`" : "Usage: weir %s %s",
-                          command->name, command->operand);
+                          command->name, command->operands);
     write_title(to, usage, command->help);
-    weir_buffer_append_text(to->out, to->markdown ? "\n| Flag | Meaning |\n| --- | --- |\n" : "\n");
-    for (size_t i = 0; i < WEIR_FLAG_COUNT; i++)
-        if (weir_command_takes(id, &weir_flags[i]))
-            write_flag(to, &weir_flags[i], &arena);
+    if (*command->flags)
+        weir_buffer_append_text(to->out,
+                                to->markdown ? "\n| Flag | Meaning |\n| --- | --- |\n" : "\n");
+    for (const weir_flag *const *flag = command->flags; *flag; flag++)
+        write_flag(to, *flag, &arena);
     weir_arena_release(&arena);
 }
 
@@ -185,13 +184,13 @@ static void write_type(const page *to, const weir_registered_type *type)
         write_options(to, weir_input_options, part->options, NULL);
 }
 
-void weir_help_overview(weir_buffer *out)
+static void write_overview(weir_buffer *out)
 {
     weir_buffer_append_text(out, "weir runs stream pipelines in micro-batches.\n\n"
                                  "Usage: weir COMMAND [FLAGS]\n\n");
-    for (size_t i = 0; i < WEIR_COMMAND_COUNT; i++) {
-        weir_buffer_printf(out, "  weir %s %s\n", weir_commands[i].name, weir_commands[i].operand);
-        write_wrapped(out, INDENT, weir_commands[i].help);
+    for (const weir_command *const *command = weir_commands; *command; command++) {
+        weir_buffer_printf(out, "  weir %s %s\n", (*command)->name, (*command)->operands);
+        write_wrapped(out, INDENT, (*command)->help);
     }
     weir_buffer_append_text(out, "  weir --version\n");
     for (size_t i = 0; i < weir_registry_size; i++) {
@@ -206,14 +205,14 @@ void weir_help_overview(weir_buffer *out)
                                  "or pipeline file.\n");
 }
 
-weir_status weir_help_topic(const char *topic, weir_buffer *out, weir_error *err)
+static weir_status write_topic(const char *topic, weir_buffer *out, weir_error *err)
 {
     page to = {.out = out};
     weir_buffer topics = {0};
-    for (weir_command_id id = 0; id < WEIR_COMMAND_COUNT; id++) {
-        *WEIR_PUSH(&topics, const char *) = weir_commands[id].name;
-        if (strcmp(topic, weir_commands[id].name) == 0)
-            write_command(&to, id);
+    for (const weir_command *const *command = weir_commands; *command; command++) {
+        *WEIR_PUSH(&topics, const char *) = (*command)->name;
+        if (weir_command_is_under(*command, topic))
+            write_command(&to, *command);
     }
     *WEIR_PUSH(&topics, const char *) = "job";
     if (strcmp(topic, "job") == 0)
@@ -229,7 +228,7 @@ weir_status weir_help_topic(const char *topic, weir_buffer *out, weir_error *err
     return status;
 }
 
-void weir_help_reference(weir_buffer *out)
+static void write_reference(weir_buffer *out)
 {
     static const char *const headings[] = {
         [WEIR_SOURCE] = "Sources", [WEIR_STEP] = "Steps", [WEIR_SINK] = "Sinks"};
@@ -237,8 +236,8 @@ void weir_help_reference(weir_buffer *out)
     weir_buffer_append_text(
         out, "# Reference\n\nEvery flag and option. `./dev docs` writes this page from the code. "
              "[Pipeline files](pipelines.md) explains the syntax.\n\n## Commands\n");
-    for (weir_command_id id = 0; id < WEIR_COMMAND_COUNT; id++)
-        write_command(&to, id);
+    for (const weir_command *const *command = weir_commands; *command; command++)
+        write_command(&to, *command);
     weir_buffer_append_text(out, "\n## Jobs\n");
     write_job(&to);
     write_title(&to, "Every source", "These come on top of the type's own options.");
@@ -251,3 +250,27 @@ void weir_help_reference(weir_buffer *out)
         write_type(&to, &weir_registry[i]);
     }
 }
+
+static const weir_flag flag_markdown = {
+    .name = "--markdown",
+    .help = "Print the whole reference, as Markdown.",
+};
+
+static weir_status help(const weir_invocation *invocation, weir_buffer *out, weir_error *err)
+{
+    if (weir_flag_value(invocation, &flag_markdown))
+        write_reference(out);
+    else if (invocation->operands[0])
+        return write_topic(invocation->operands[0], out, err);
+    else
+        write_overview(out);
+    return WEIR_OK;
+}
+
+const weir_command weir_command_help = {
+    .name = "help",
+    .operands = "[TOPIC]",
+    .help = "Describes a command, a type of source, step or sink, or the settings of a `job`.",
+    .flags = (const weir_flag *const[]){&flag_markdown, NULL},
+    .perform = help,
+};

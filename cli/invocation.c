@@ -1,116 +1,89 @@
 #include "cli/invocation.h"
 
+#include "core/alloc.h"
 #include "core/suggest.h"
 
-enum {
-    FOR_RUN = 1 << WEIR_COMMAND_RUN,
-    FOR_JOBS = FOR_RUN | 1 << WEIR_COMMAND_CHECK | 1 << WEIR_COMMAND_EXPLAIN,
-    FOR_HELP = 1 << WEIR_COMMAND_HELP,
-};
+#include <assert.h>
 
-const weir_command weir_commands[WEIR_COMMAND_COUNT] = {
-    [WEIR_COMMAND_RUN] = {.name = "run",
-                          .operand = "JOB",
-                          .help = "Runs a pipeline file until SIGTERM or SIGINT, then checkpoints "
-                                  "and exits."},
-    [WEIR_COMMAND_CHECK] = {.name = "check",
-                            .operand = "JOB",
-                            .help = "Validates a pipeline file without connecting to anything."},
-    [WEIR_COMMAND_EXPLAIN] = {.name = "explain",
-                              .operand = "JOB",
-                              .help = "Prints the settings, the parts, the columns that are "
-                                      "decoded and the stages."},
-    [WEIR_COMMAND_HELP] = {.name = "help",
-                           .operand = "[TOPIC]",
-                           .help = "Describes a command, a type of source, step or sink, or the "
-                                   "settings of a `job`."},
-};
+extern const weir_command weir_command_help;
 
-const weir_flag weir_flags[WEIR_FLAG_COUNT] = {
-    [WEIR_FLAG_ONCE] = {.name = "--once",
-                        .commands = FOR_RUN,
-                        .help = "Read what is there now, checkpoint and exit. Windows stay open "
-                                "for the next run."},
-    [WEIR_FLAG_DRAIN] = {.name = "--drain",
-                         .commands = FOR_RUN,
-                         .help = "As `--once`, but the input has ended: read an unfinished last "
-                                 "line, and close every window."},
-    [WEIR_FLAG_ACCEPT_LOSS] = {.name = "--accept-loss",
-                               .commands = FOR_RUN,
-                               .help = "Go on when stored positions no longer exist in a source."},
-    [WEIR_FLAG_REPORT] = {.name = "--report",
-                          .operand = "FILE",
-                          .commands = FOR_RUN,
-                          .help = "Write the run's counters there as JSON, also if it fails."},
-    [WEIR_FLAG_STATE_DIR] = {.name = "--state-dir",
-                             .operand = "DIR",
-                             .setting = "state_dir",
-                             .variable = "WEIR_STATE_DIR",
-                             .commands = FOR_JOBS,
-                             .help = "The folder for offsets, window state and dead letters."},
-    [WEIR_FLAG_HTTP] = {.name = "--http",
-                        .operand = "HOST:PORT",
-                        .setting = "http",
-                        .variable = "WEIR_HTTP",
-                        .commands = FOR_JOBS,
-                        .help = "Where to serve health, metrics and results."},
-    [WEIR_FLAG_THREADS] = {.name = "--threads",
-                           .operand = "N",
-                           .setting = "threads",
-                           .variable = "WEIR_THREADS",
-                           .commands = FOR_JOBS,
-                           .help = "Threads in the task pool."},
-    [WEIR_FLAG_MEMORY] = {.name = "--memory",
-                          .operand = "SIZE",
-                          .setting = "memory",
-                          .variable = "WEIR_MEMORY",
-                          .commands = FOR_JOBS,
-                          .help = "The memory that queues, batches and caches are sized for."},
-    [WEIR_FLAG_MARKDOWN] = {.name = "--markdown",
-                            .commands = FOR_HELP,
-                            .help = "Print the whole reference, as Markdown."},
-};
-
-static weir_status find_command(const char *name, weir_command_id *command, weir_error *err)
+const char *weir_flag_value(const weir_invocation *invocation, const weir_flag *flag)
 {
-    weir_buffer names = {0};
-    for (*command = 0; *command < WEIR_COMMAND_COUNT; ++*command) {
-        if (strcmp(weir_commands[*command].name, name) == 0)
-            break;
-        *WEIR_PUSH(&names, const char *) = weir_commands[*command].name;
-    }
-    weir_status status =
-        *command < WEIR_COMMAND_COUNT ? WEIR_OK : weir_fail_unknown("command", name, &names, err);
-    weir_buffer_release(&names);
-    return status;
+    for (size_t i = 0; invocation->command->flags[i]; i++)
+        if (invocation->command->flags[i] == flag)
+            return invocation->values[i];
+    return NULL;
 }
 
-/* `argument` may go on with "=VALUE". NULL after an error. */
-static const weir_flag *find_flag(weir_command_id command, const char *argument, weir_error *err)
+bool weir_command_is_under(const weir_command *command, const char *words)
+{
+    size_t size = strlen(words);
+    return strncmp(command->name, words, size) == 0 && strchr(" ", command->name[size]);
+}
+
+static bool asks_for_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static weir_invocation help_on(const char *topic)
+{
+    return (weir_invocation){.command = &weir_command_help, .operands = {topic}};
+}
+
+/* Steps over the command's words. NULL after an error. */
+static const weir_command *find_command(char ***at, weir_error *err)
+{
+    const char *first = *(*at)++;
+    const char *second = **at ? **at : "";
+    weir_buffer names = {0};
+    weir_buffer second_words = {0};
+    const weir_command *found = NULL;
+    for (const weir_command *const *command = weir_commands; *command; command++) {
+        const char *space = strchr((*command)->name, ' ');
+        *WEIR_PUSH(&names, const char *) = (*command)->name;
+        if (!weir_command_is_under(*command, first))
+            continue;
+        if (space)
+            *WEIR_PUSH(&second_words, const char *) = space + 1;
+        if (!space || strcmp(space + 1, second) == 0)
+            found = *command;
+    }
+    if (found)
+        *at += second_words.size > 0;
+    else if (second_words.size)
+        weir_error_at(err, weir_fail_unknown("command", second, &second_words, err), "%s", first);
+    else
+        weir_fail_unknown("command", first, &names, err);
+    weir_buffer_release(&second_words);
+    weir_buffer_release(&names);
+    return found;
+}
+
+/* `argument` may go on with "=VALUE". */
+static weir_status find_flag(const weir_command *command, const char *argument, size_t *index,
+                             weir_error *err)
 {
     size_t size = strcspn(argument, "=");
     weir_buffer names = {0};
-    const weir_flag *found = NULL;
-    for (const weir_flag *flag = weir_flags; flag < weir_flags + WEIR_FLAG_COUNT; flag++) {
-        if (!weir_command_takes(command, flag))
-            continue;
-        *WEIR_PUSH(&names, const char *) = flag->name;
+    const weir_flag *flag;
+    for (*index = 0; (flag = command->flags[*index]); ++*index) {
         if (strlen(flag->name) == size && strncmp(flag->name, argument, size) == 0)
-            found = flag;
+            break;
+        *WEIR_PUSH(&names, const char *) = flag->name;
     }
-    if (!found)
-        weir_error_at(err, weir_fail_unknown("flag", argument, &names, err), "%s",
-                      weir_commands[command].name);
+    assert(*index < WEIR_MAX_FLAGS);
+    weir_status status = flag ? WEIR_OK : weir_fail_unknown("flag", argument, &names, err);
     weir_buffer_release(&names);
-    return found;
+    return weir_error_at(err, status, "%s", command->name);
 }
 
 /* Steps over the flag's value, if that is the next argument. */
 static weir_status read_flag(char ***at, weir_invocation *invocation, weir_error *err)
 {
-    const weir_flag *flag = find_flag(invocation->command, **at, err);
-    if (!flag)
-        return WEIR_ERR_CONFIG;
+    size_t index;
+    WEIR_TRY(find_flag(invocation->command, **at, &index, err));
+    const weir_flag *flag = invocation->command->flags[index];
     const char *equals = strchr(**at, '=');
     const char *value = equals ? equals + 1 : "";
     if (!flag->operand && equals)
@@ -120,66 +93,51 @@ static weir_status read_flag(char ***at, weir_invocation *invocation, weir_error
     if (flag->operand && !*value)
         return weir_fail(err, WEIR_ERR_CONFIG, "%s needs a value: %s %s", flag->name, flag->name,
                          flag->operand);
-    invocation->flags[flag - weir_flags] = value;
+    invocation->values[index] = value;
     return WEIR_OK;
-}
-
-static bool asks_for_help(const char *argument)
-{
-    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
 }
 
 static weir_status read_arguments(char **at, weir_invocation *invocation, weir_error *err)
 {
-    const weir_command *command = &weir_commands[invocation->command];
+    const weir_command *command = invocation->command;
+    const char *wanted = command->operands;
+    size_t count = 0;
     for (bool flags_ended = false; *at; at++) {
-        bool is_flag = !flags_ended && (*at)[0] == '-';
+        bool is_flag = !flags_ended && (*at)[0] == '-' && (*at)[1];
         if (is_flag && asks_for_help(*at)) {
-            *invocation = (weir_invocation){.command = WEIR_COMMAND_HELP, .operand = command->name};
+            *invocation = help_on(command->name);
             return WEIR_OK;
         }
-        if (is_flag && strcmp(*at, "--") == 0)
+        if (is_flag && strcmp(*at, "--") == 0) {
             flags_ended = true;
-        else if (is_flag)
+        } else if (is_flag) {
             WEIR_TRY(read_flag(&at, invocation, err));
-        else if (invocation->operand)
+        } else if (!*wanted) {
             return weir_fail(err, WEIR_ERR_CONFIG, "too many arguments for `weir %s %s`",
-                             command->name, command->operand);
-        else
-            invocation->operand = *at;
+                             command->name, command->operands);
+        } else {
+            invocation->operands[count++] = *at;
+            wanted += strcspn(wanted, " ");
+            wanted += strspn(wanted, " ");
+        }
     }
-    if (!invocation->operand && invocation->command != WEIR_COMMAND_HELP)
-        return weir_fail(err, WEIR_ERR_CONFIG, "name a pipeline file: weir %s %s", command->name,
-                         command->operand);
+    if (*wanted && *wanted != '[')
+        return weir_fail(err, WEIR_ERR_CONFIG, "%.*s is missing: weir %s %s",
+                         (int)strcspn(wanted, " "), wanted, command->name, command->operands);
     return WEIR_OK;
 }
 
 weir_status weir_invocation_parse(char **arguments, weir_invocation *invocation, weir_error *err)
 {
-    *invocation = (weir_invocation){.command = WEIR_COMMAND_HELP};
+    *invocation = (weir_invocation){0};
     if (!arguments[0])
         return weir_fail(err, WEIR_ERR_CONFIG, "name a command; `weir --help` lists them");
-    invocation->wants_version = strcmp(arguments[0], "--version") == 0;
-    if (invocation->wants_version || asks_for_help(arguments[0]))
+    if (strcmp(arguments[0], "--version") == 0)
         return WEIR_OK;
-    WEIR_TRY(find_command(arguments[0], &invocation->command, err));
-    return read_arguments(arguments + 1, invocation, err);
-}
-
-weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
-                                 weir_error *err)
-{
-    weir_override overrides[WEIR_FLAG_COUNT];
-    size_t count = 0;
-    for (size_t i = 0; i < WEIR_FLAG_COUNT; i++) {
-        const weir_flag *flag = &weir_flags[i];
-        if (!flag->setting)
-            continue;
-        const char *given = invocation->flags[i];
-        const char *text = given ? given : getenv(flag->variable);
-        if (text && *text)
-            overrides[count++] = (weir_override){
-                .key = flag->setting, .text = text, .origin = given ? flag->name : flag->variable};
+    if (asks_for_help(arguments[0]) || (arguments[1] && asks_for_help(arguments[1]))) {
+        *invocation = help_on(asks_for_help(arguments[0]) ? NULL : arguments[0]);
+        return WEIR_OK;
     }
-    return weir_plan_load(invocation->operand, overrides, count, plan, err);
+    invocation->command = find_command(&arguments, err);
+    return invocation->command ? read_arguments(arguments, invocation, err) : WEIR_ERR_CONFIG;
 }

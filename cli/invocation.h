@@ -1,62 +1,47 @@
-/* The command line, parsed. */
+/* Commands and their flags, and the command line parsed by them. */
 #pragma once
 
-#include "config/load.h"
+#include "core/buffer.h"
 
-typedef enum {
-    WEIR_COMMAND_RUN,
-    WEIR_COMMAND_CHECK,
-    WEIR_COMMAND_EXPLAIN,
-    WEIR_COMMAND_HELP,
-    WEIR_COMMAND_COUNT,
-} weir_command_id;
-
-typedef struct {
-    const char *name;
-    const char *operand;
-    const char *help;
-} weir_command;
-
-typedef enum {
-    WEIR_FLAG_ONCE,
-    WEIR_FLAG_DRAIN,
-    WEIR_FLAG_ACCEPT_LOSS,
-    WEIR_FLAG_REPORT,
-    WEIR_FLAG_STATE_DIR,
-    WEIR_FLAG_HTTP,
-    WEIR_FLAG_THREADS,
-    WEIR_FLAG_MEMORY,
-    WEIR_FLAG_MARKDOWN,
-    WEIR_FLAG_COUNT,
-} weir_flag_id;
+enum {
+    WEIR_MAX_OPERANDS = 2,
+    WEIR_MAX_FLAGS = 16, /* of one command */
+};
 
 typedef struct {
     const char *name;
     const char *operand;  /* NULL for a switch */
     const char *setting;  /* the job setting that it overrides, if any */
     const char *variable; /* which does the same, unless the flag is given */
-    unsigned commands;    /* a bit for each weir_command_id that takes it */
     const char *help;
 } weir_flag;
 
-extern const weir_command weir_commands[WEIR_COMMAND_COUNT];
-extern const weir_flag weir_flags[WEIR_FLAG_COUNT];
+typedef struct weir_invocation weir_invocation;
 
-static inline bool weir_command_takes(weir_command_id command, const weir_flag *flag)
-{
-    return flag->commands >> command & 1;
-}
+/* A command is a file that ends in one of these, and a line in commands.c. */
+typedef struct {
+    const char *name;     /* one word or two: "run", "table compact" */
+    const char *operands; /* a word for each: "OLD NEW"; in brackets if it may be left out */
+    const char *help;
+    const weir_flag *const *flags; /* ends with NULL */
+    /* What it appends to `out` goes to standard output, also if it fails. */
+    weir_status (*perform)(const weir_invocation *invocation, weir_buffer *out, weir_error *err);
+} weir_command;
+
+extern const weir_command *const weir_commands[]; /* ends with NULL */
 
 /* It borrows the arguments. `weir run --help` is parsed as `weir help run`. */
-typedef struct {
-    weir_command_id command;
-    bool wants_version;
-    const char *operand;
-    const char *flags[WEIR_FLAG_COUNT]; /* each one's value; "" for a switch; NULL if absent */
-} weir_invocation;
+struct weir_invocation {
+    const weir_command *command; /* NULL for --version */
+    const char *operands[WEIR_MAX_OPERANDS];
+    const char *values[WEIR_MAX_FLAGS]; /* as the command's flags */
+};
 
 /* `arguments` are those after the program's name, and end with NULL. */
 weir_status weir_invocation_parse(char **arguments, weir_invocation *invocation, weir_error *err);
-/* Loads the pipeline file, under the flags and the environment. */
-weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
-                                 weir_error *err);
+
+/* "" for a switch that is given; NULL for a flag that is not. */
+const char *weir_flag_value(const weir_invocation *invocation, const weir_flag *flag);
+
+/* Whether `words` is the command's name, or the first of its two words. */
+bool weir_command_is_under(const weir_command *command, const char *words);

@@ -1,5 +1,4 @@
-#include "cli/run.h"
-
+#include "cli/job.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/signals.h"
@@ -10,6 +9,29 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
+
+static const weir_flag flag_once = {
+    .name = "--once",
+    .help = "Read what is there now, checkpoint and exit. Windows stay open "
+            "for the next run.",
+};
+
+static const weir_flag flag_drain = {
+    .name = "--drain",
+    .help = "As `--once`, but the input has ended: read an unfinished last "
+            "line, and close every window.",
+};
+
+static const weir_flag flag_accept_loss = {
+    .name = "--accept-loss",
+    .help = "Go on when stored positions no longer exist in a source.",
+};
+
+static const weir_flag flag_report = {
+    .name = "--report",
+    .operand = "FILE",
+    .help = "Write the run's counters there as JSON, also if it fails.",
+};
 
 typedef struct {
     const weir_plan *plan;
@@ -112,23 +134,24 @@ static struct event_base *make_loop(void)
 
 static weir_run_mode mode_of(const weir_invocation *invocation)
 {
-    if (invocation->flags[WEIR_FLAG_DRAIN])
+    if (weir_flag_value(invocation, &flag_drain))
         return WEIR_RUN_DRAIN;
-    return invocation->flags[WEIR_FLAG_ONCE] ? WEIR_RUN_ONCE : WEIR_RUN_FOREVER;
+    return weir_flag_value(invocation, &flag_once) ? WEIR_RUN_ONCE : WEIR_RUN_FOREVER;
 }
 
-weir_status weir_run(const weir_plan *plan, const weir_invocation *invocation, weir_error *err)
+static weir_status run_plan(const weir_plan *plan, const weir_invocation *invocation,
+                            weir_error *err)
 {
     /* A drain cannot be undone, so neither flag may win in silence. */
-    if (invocation->flags[WEIR_FLAG_ONCE] && invocation->flags[WEIR_FLAG_DRAIN])
+    if (weir_flag_value(invocation, &flag_once) && weir_flag_value(invocation, &flag_drain))
         return weir_fail(err, WEIR_ERR_CONFIG,
                          "--once keeps windows open and --drain closes them; give one of the two");
-    job_run run = {.plan = plan, .report = invocation->flags[WEIR_FLAG_REPORT]};
+    job_run run = {.plan = plan, .report = weir_flag_value(invocation, &flag_report)};
     if (run.report)
         WEIR_TRY(weir_report_check(run.report, err));
     run.options = (weir_run_options){
         .mode = mode_of(invocation),
-        .accept_loss = invocation->flags[WEIR_FLAG_ACCEPT_LOSS] != NULL,
+        .accept_loss = weir_flag_value(invocation, &flag_accept_loss) != NULL,
         .env = &weir_system_env,
         .loop = make_loop(),
     };
@@ -138,3 +161,23 @@ weir_status weir_run(const weir_plan *plan, const weir_invocation *invocation, w
     event_base_free(run.options.loop);
     return status;
 }
+
+static weir_status run_job(const weir_invocation *invocation, weir_buffer *out, weir_error *err)
+{
+    (void)out;
+    weir_plan *plan;
+    WEIR_TRY(weir_invocation_load(invocation, &plan, err));
+    weir_status status = run_plan(plan, invocation, err);
+    weir_plan_free(plan);
+    return status;
+}
+
+const weir_command weir_command_run = {
+    .name = "run",
+    .operands = "JOB",
+    .help = "Runs a pipeline file until SIGTERM or SIGINT, then checkpoints and exits.",
+    .flags = (const weir_flag *const[]){&flag_once, &flag_drain, &flag_accept_loss, &flag_report,
+                                        &weir_flag_state_dir, &weir_flag_http, &weir_flag_threads,
+                                        &weir_flag_memory, NULL},
+    .perform = run_job,
+};

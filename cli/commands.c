@@ -1,0 +1,16 @@
+#include "cli/invocation.h"
+
+extern const weir_command weir_command_run;
+extern const weir_command weir_command_check;
+extern const weir_command weir_command_explain;
+extern const weir_command weir_command_help;
+
+const weir_command *const weir_commands[] = {
+    // clang-format off
+    &weir_command_run,
+    &weir_command_check,
+    &weir_command_explain,
+    &weir_command_help,
+    NULL,
+    // clang-format on
+};

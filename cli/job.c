@@ -1,0 +1,51 @@
+#include "cli/job.h"
+
+const weir_flag weir_flag_state_dir = {
+    .name = "--state-dir",
+    .operand = "DIR",
+    .setting = "state_dir",
+    .variable = "WEIR_STATE_DIR",
+    .help = "The folder for offsets, window state and dead letters.",
+};
+
+const weir_flag weir_flag_http = {
+    .name = "--http",
+    .operand = "HOST:PORT",
+    .setting = "http",
+    .variable = "WEIR_HTTP",
+    .help = "Where to serve health, metrics and results.",
+};
+
+const weir_flag weir_flag_threads = {
+    .name = "--threads",
+    .operand = "N",
+    .setting = "threads",
+    .variable = "WEIR_THREADS",
+    .help = "Threads in the task pool.",
+};
+
+const weir_flag weir_flag_memory = {
+    .name = "--memory",
+    .operand = "SIZE",
+    .setting = "memory",
+    .variable = "WEIR_MEMORY",
+    .help = "The memory that queues, batches and caches are sized for.",
+};
+
+weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
+                                 weir_error *err)
+{
+    weir_override overrides[WEIR_MAX_FLAGS];
+    size_t count = 0;
+    for (size_t i = 0; invocation->command->flags[i]; i++) {
+        const weir_flag *flag = invocation->command->flags[i];
+        if (!flag->setting)
+            continue;
+        const char *given = invocation->values[i];
+        const char *text = given ? given : getenv(flag->variable);
+        if (text && *text)
+            overrides[count++] = (weir_override){
+                .key = flag->setting, .text = text, .origin = given ? flag->name : flag->variable};
+    }
+    return weir_plan_load(invocation->operands[0], overrides, count, plan, err);
+}

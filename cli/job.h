@@ -1,0 +1,11 @@
+/* What the commands that take a pipeline file share. */
+#pragma once
+
+#include "cli/invocation.h"
+#include "config/load.h"
+
+extern const weir_flag weir_flag_state_dir, weir_flag_http, weir_flag_threads, weir_flag_memory;
+
+/* Loads the file that the first operand names, under the command's flags and their variables. */
+weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
+                                 weir_error *err);
