@@ -1,6 +1,7 @@
 #include "core/schema.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 static const struct {
     const char *name;
@@ -180,6 +181,21 @@ void weir_field_format_path(const weir_field *field, weir_buffer *out)
     weir_buffer_append_text(out, field->name);
 }
 
+void weir_field_format_name(const weir_field *field, weir_buffer *out)
+{
+    const char *at = field->name;
+    while (isalnum((unsigned char)*at) || *at == '_')
+        at++;
+    if (!*at) {
+        weir_buffer_append_text(out, field->name);
+        return;
+    }
+    weir_buffer_append_byte(out, '`');
+    for (at = field->name; *at; at++)
+        weir_buffer_append(out, *at == '`' ? "``" : at, *at == '`' ? 2 : 1);
+    weir_buffer_append_byte(out, '`');
+}
+
 static void format_children(const weir_field *field, bool used_only, weir_buffer *out)
 {
     const weir_field *parent = field->type == WEIR_MAP ? field->children[0] : field;
@@ -190,8 +206,10 @@ static void format_children(const weir_field *field, bool used_only, weir_buffer
         if (field->type == WEIR_STRUCT && used_only && !child->used)
             continue;
         weir_buffer_append_text(out, separator);
-        if (field->type == WEIR_STRUCT)
-            weir_buffer_printf(out, "%s:", child->name);
+        if (field->type == WEIR_STRUCT) {
+            weir_field_format_name(child, out);
+            weir_buffer_append_byte(out, ':');
+        }
         weir_field_format_type(child, used_only, out);
         separator = ",";
     }

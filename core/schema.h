@@ -71,6 +71,8 @@ size_t weir_field_index(const weir_field *field);
 
 /* Appends the dotted path from the schema: `user.name`. */
 void weir_field_format_path(const weir_field *field, weir_buffer *out);
+/* Appends the name as Spark's DDL spells it: in backquotes, unless it is a plain word. */
+void weir_field_format_name(const weir_field *field, weir_buffer *out);
 /* Appends the type as Spark's DDL spells it, leaving out unused fields if `used_only`. */
 void weir_field_format_type(const weir_field *field, bool used_only, weir_buffer *out);
 
