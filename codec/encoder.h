@@ -16,6 +16,7 @@ typedef struct {
     weir_field *const *columns; /* top-level fields of the rows' schema, in the file's order */
     size_t column_count;
     weir_compression compression;
+    bool escapes_formulas; /* CSV */
 } weir_file_shape;
 
 /* What is known of a leaf that no list or map encloses. */
@@ -36,6 +37,8 @@ typedef struct {
     /* Scratch is optional, and each thread has its own. */
     void *(*scratch_new)(const void *layout);
     void (*scratch_free)(void *scratch);
+    /* Optional: why the format cannot hold a row, or NULL. */
+    const char *(*refusal)(const void *layout, const weir_rows *rows, size_t row);
     /* Appends a piece that holds the `count` rows in `selection`, which ascends; if that is NULL,
      * all rows. Its size grows with the values that are there, not with the columns that are empty.
      * A piece is plain bytes: it is copied about, and may be read at any alignment. */

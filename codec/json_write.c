@@ -211,3 +211,15 @@ void weir_json_write_row(const weir_json_writer *writer, const weir_rows *rows, 
 {
     write_object(writer, rows->columns, rows->schema->child_count, row, out);
 }
+
+weir_bytes weir_json_value_text(const weir_json_writer *writer, const weir_column *column,
+                                size_t row, weir_buffer *scratch)
+{
+    weir_type type = column->field->type;
+    if ((type == WEIR_STRING || type == WEIR_JSON) && !weir_column_is_null(column, row))
+        return weir_column_bytes(column, row);
+    scratch->size = 0;
+    weir_json_write_value(writer, column, row, scratch);
+    size_t quote = scratch->data[0] == '"';
+    return (weir_bytes){scratch->data + quote, scratch->size - 2 * quote};
+}

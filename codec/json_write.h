@@ -22,5 +22,9 @@ void weir_json_write_row(const weir_json_writer *writer, const weir_rows *rows, 
 /* Appends one value. The writer is that of the column's field. */
 void weir_json_write_value(const weir_json_writer *writer, const weir_column *column, size_t row,
                            weir_buffer *out);
+/* The same, but a string of any kind without its quotes and escapes. It may borrow from `scratch`.
+ */
+weir_bytes weir_json_value_text(const weir_json_writer *writer, const weir_column *column,
+                                size_t row, weir_buffer *scratch);
 /* Appends valid UTF-8 as a string. */
 void weir_json_write_string(weir_bytes text, weir_buffer *out);

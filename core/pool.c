@@ -118,8 +118,11 @@ void weir_pool_submit(weir_pool *pool, weir_job *job, bool urgent)
 void weir_pool_for_each(weir_pool *pool, size_t count, void (*body)(void *context, size_t index),
                         void *context)
 {
-    if (count == 0)
+    if (!pool || count < 2) {
+        for (size_t index = 0; index < count; index++)
+            body(context, index);
         return;
+    }
     loop shared = {.body = body, .context = context, .count = count};
     pthread_mutex_lock(&pool->lock);
     shared.next = pool->loops;

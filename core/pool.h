@@ -20,6 +20,6 @@ void weir_pool_free(weir_pool *pool);
 void weir_pool_submit(weir_pool *pool, weir_job *job, bool urgent);
 
 /* Calls `body` for each index below `count` and returns when all calls have. The caller works too,
- * so a job may call this while every other thread is busy. */
+ * so a job may call this while every other thread is busy. With no pool, it works alone. */
 void weir_pool_for_each(weir_pool *pool, size_t count, void (*body)(void *context, size_t index),
                         void *context);

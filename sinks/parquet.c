@@ -5,7 +5,7 @@ const weir_option weir_parquet_options[] = {
     {.type = WEIR_OPT_INCLUDE, .table = weir_lake_options},
     {.name = "compression",
      .type = WEIR_OPT_CHOICE,
-     .offset = offsetof(weir_lake_plan, compression),
+     .offset = offsetof(weir_lake_plan, shape.compression),
      .choices =
          (const char *const[]){
              [WEIR_UNCOMPRESSED] = "none", [WEIR_SNAPPY] = "snappy", [WEIR_ZSTD] = "zstd", NULL},

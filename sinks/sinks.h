@@ -6,3 +6,4 @@
 extern const weir_operator_type weir_sink_stdout;
 extern const weir_operator_type weir_sink_http;
 extern const weir_operator_type weir_sink_parquet;
+extern const weir_operator_type weir_sink_file;

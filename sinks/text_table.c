@@ -105,24 +105,11 @@ weir_text_table weir_text_table_make(weir_arena *arena, const weir_field *schema
     return table;
 }
 
-/* A value as in JSON, but a string of any kind without its quotes. */
-static weir_bytes value_text(const weir_json_writer *writer, const weir_column *column, size_t row,
-                             weir_buffer *scratch)
-{
-    weir_type type = column->field->type;
-    if ((type == WEIR_STRING || type == WEIR_JSON) && !weir_column_is_null(column, row))
-        return weir_column_bytes(column, row);
-    scratch->size = 0;
-    weir_json_write_value(writer, column, row, scratch);
-    size_t quote = scratch->data[0] == '"';
-    return (weir_bytes){scratch->data + quote, scratch->size - 2 * quote};
-}
-
 void weir_text_table_add_row(const weir_text_table *table, const weir_rows *rows, size_t row,
                              uint64_t batch_id, weir_buffer *scratch, weir_buffer *cells)
 {
     for (size_t i = 0; i < rows->schema->child_count; i++)
-        add_cell(value_text(&table->writer->children[i], rows->columns[i], row, scratch),
+        add_cell(weir_json_value_text(&table->writer->children[i], rows->columns[i], row, scratch),
                  table->max_cell_width, cells);
     if (table->has_batch_id) {
         scratch->size = 0;

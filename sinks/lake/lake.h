@@ -17,7 +17,7 @@ typedef struct {
     /* The sink sets these before it calls weir_lake_bind. */
     const weir_encoder_type *encoder;
     const char *format;
-    weir_compression compression;
+    weir_file_shape shape; /* but for its columns */
     const weir_table_type *table_type;
     const void *table_settings;
 

@@ -39,7 +39,8 @@ typedef struct {
     const weir_lake_plan *plan;
     weir_splitter splitter;
     void *encoder_scratch;
-    weir_buffer text;
+    weir_buffer folder, text;
+    weir_buffer accepted; /* uint32 rows */
 } lake_scratch;
 
 weir_status weir_lake_bind(weir_lake_plan *plan, weir_binding *binding, weir_error *err)
@@ -52,11 +53,10 @@ weir_status weir_lake_bind(weir_lake_plan *plan, weir_binding *binding, weir_err
     plan->horizon = binding->input.horizon;
     plan->row_writer = weir_json_writer_new(binding->arena, binding->input.schema);
 
-    weir_file_shape *shape = weir_arena_alloc(binding->arena, 1, sizeof *shape);
-    *shape = (weir_file_shape){partitioning->file_columns, partitioning->file_column_count,
-                               plan->compression};
-    weir_status status =
-        plan->encoder->lay_out(shape, binding->arena, &plan->layout, &plan->extension, &cause);
+    plan->shape.columns = partitioning->file_columns;
+    plan->shape.column_count = partitioning->file_column_count;
+    weir_status status = plan->encoder->lay_out(&plan->shape, binding->arena, &plan->layout,
+                                                &plan->extension, &cause);
     if (status == WEIR_OK && plan->table_type->check_schema)
         status = plan->table_type->check_schema(partitioning->table_schema, &cause);
     return status == WEIR_OK ? status
@@ -80,24 +80,61 @@ void weir_lake_scratch_free(void *untyped)
     if (scratch->encoder_scratch)
         scratch->plan->encoder->scratch_free(scratch->encoder_scratch);
     weir_splitter_release(&scratch->splitter);
+    weir_buffer_release(&scratch->folder);
     weir_buffer_release(&scratch->text);
+    weir_buffer_release(&scratch->accepted);
     free(scratch);
 }
 
-static void reject_group(lake_scratch *scratch, const weir_rows *rows, const weir_row_group *group,
-                         const weir_folder_level *level, const weir_call *call)
+/* Returns the rows that can be written. `refusal`, unless it is NULL, holds for all. */
+static weir_row_group sift(lake_scratch *scratch, const weir_rows *rows, weir_row_group group,
+                           const char *refusal, const weir_call *call)
 {
-    char *cause =
-        weir_format("%s: the value is too long for a folder: a name may take %d bytes once "
-                    "escaped, and all levels together %d",
-                    level->name, WEIR_MAX_FOLDER_NAME, WEIR_MAX_FOLDER_PATH);
-    for (size_t i = 0; i < group->count; i++) {
-        size_t row = group->rows ? group->rows[i] : i;
+    const weir_lake_plan *plan = scratch->plan;
+    if (!refusal && !plan->encoder->refusal)
+        return group;
+    scratch->accepted.size = 0;
+    for (size_t i = 0; i < group.count; i++) {
+        uint32_t row = group.rows ? group.rows[i] : (uint32_t)i;
+        const char *cause = refusal ? refusal : plan->encoder->refusal(plan->layout, rows, row);
+        if (!cause) {
+            *WEIR_PUSH(&scratch->accepted, uint32_t) = row;
+            continue;
+        }
         scratch->text.size = 0;
-        weir_json_write_row(scratch->plan->row_writer, rows, row, &scratch->text);
+        weir_json_write_row(plan->row_writer, rows, row, &scratch->text);
         weir_reject_row(call, rows, row, weir_buffer_bytes(&scratch->text), cause);
     }
-    free(cause);
+    return (weir_row_group){WEIR_ITEMS(&scratch->accepted, uint32_t),
+                            WEIR_COUNT(&scratch->accepted, uint32_t)};
+}
+
+/* Sets the scratch's folder. Returns why there can be none, for the caller to free, or NULL. */
+static char *find_folder(lake_scratch *scratch, const weir_row_group *group)
+{
+    scratch->folder.size = 0;
+    const weir_folder_level *too_long =
+        weir_append_folders(&scratch->splitter, &scratch->plan->partitioning,
+                            group->rows ? group->rows[0] : 0, &scratch->folder);
+    if (!too_long)
+        return NULL;
+    return weir_format("%s: the value is too long for a folder: a name may take %d bytes once "
+                       "escaped, and all levels together %d",
+                       too_long->name, WEIR_MAX_FOLDER_NAME, WEIR_MAX_FOLDER_PATH);
+}
+
+static void write_piece(lake_scratch *scratch, const weir_rows *rows, weir_row_group group,
+                        weir_buffer *out)
+{
+    const weir_lake_plan *plan = scratch->plan;
+    weir_put_bytes(out, weir_buffer_bytes(&scratch->folder));
+    weir_put_varint(out, group.count);
+    weir_put_int64(out, 0);
+    size_t start = out->size;
+    plan->encoder->shred(plan->layout, scratch->encoder_scratch, rows, group.rows, group.count,
+                         out);
+    int64_t size = (int64_t)(out->size - start);
+    memcpy(out->data + start - sizeof size, &size, sizeof size);
 }
 
 weir_status weir_lake_apply(const void *untyped, void *untyped_scratch, const weir_rows *rows,
@@ -106,25 +143,13 @@ weir_status weir_lake_apply(const void *untyped, void *untyped_scratch, const we
     (void)err;
     const weir_lake_plan *plan = untyped;
     lake_scratch *scratch = untyped_scratch;
-    weir_buffer *out = call->partial;
     weir_split_rows(&scratch->splitter, &plan->partitioning, rows, call->hash_seed);
     WEIR_FOR_EACH (weir_row_group, group, &scratch->splitter.groups) {
-        scratch->text.size = 0;
-        const weir_folder_level *too_long =
-            weir_append_folders(&scratch->splitter, &plan->partitioning,
-                                group->rows ? group->rows[0] : 0, &scratch->text);
-        if (too_long) {
-            reject_group(scratch, rows, group, too_long, call);
-            continue;
-        }
-        weir_put_bytes(out, weir_buffer_bytes(&scratch->text));
-        weir_put_varint(out, group->count);
-        weir_put_int64(out, 0);
-        size_t start = out->size;
-        plan->encoder->shred(plan->layout, scratch->encoder_scratch, rows, group->rows,
-                             group->count, out);
-        int64_t size = (int64_t)(out->size - start);
-        memcpy(out->data + start - sizeof size, &size, sizeof size);
+        char *refusal = find_folder(scratch, group);
+        weir_row_group accepted = sift(scratch, rows, *group, refusal, call);
+        free(refusal);
+        if (accepted.count)
+            write_piece(scratch, rows, accepted, call->partial);
     }
     return WEIR_OK;
 }

@@ -102,7 +102,7 @@ static void describe_table(lake_run *run, const weir_operator_context *context,
                                     run->work_key, context->state_id),
         .scratch_key = scratch_key,
         .target_file_size = plan->target_file_size,
-        .compression = plan->compression,
+        .compression = plan->shape.compression,
         .settings = plan->table_settings};
     weir_buffer_release(&writer);
 }

@@ -1,0 +1,296 @@
+/* The encoders that write a line for each row: JSON Lines, CSV and text. A piece is its lines. */
+#include "codec/encoder.h"
+#include "codec/json_write.h"
+
+#include <assert.h>
+#include <zstd.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    /* Compressed by itself, as a gzip member or a zstd frame; readers take a series as one. */
+    SLICE_SIZE = 2 << 20,
+    GZIP_LEVEL = 4,
+    GZIP_WINDOW = 15 + 16, /* zlib's way to ask for gzip's header */
+};
+
+typedef struct {
+    const weir_file_shape *shape;
+    size_t *indexes; /* of the columns, in the rows */
+    const weir_json_writer **writers;
+    weir_bytes header;
+} lines_layout;
+
+typedef struct {
+    const lines_layout *layout;
+    bool started;
+} lines_file;
+
+static lines_layout *lay_out(const weir_file_shape *shape, const char *format, weir_arena *arena,
+                             const char **extension)
+{
+    lines_layout *layout = weir_arena_alloc(arena, 1, sizeof *layout);
+    layout->shape = shape;
+    layout->indexes = weir_arena_alloc(arena, shape->column_count, sizeof *layout->indexes);
+    layout->writers = weir_arena_alloc(arena, shape->column_count, sizeof(weir_json_writer *));
+    for (size_t i = 0; i < shape->column_count; i++) {
+        layout->indexes[i] = weir_field_index(shape->columns[i]);
+        layout->writers[i] = weir_json_writer_new(arena, shape->columns[i]);
+    }
+    *extension = weir_arena_format(arena, ".%s%s", format,
+                                   shape->compression == WEIR_GZIP   ? ".gz"
+                                   : shape->compression == WEIR_ZSTD ? ".zst"
+                                                                     : "");
+    return layout;
+}
+
+static void *scratch_new(const void *layout)
+{
+    (void)layout;
+    return weir_alloc(1, sizeof(weir_buffer));
+}
+
+static void scratch_free(void *scratch)
+{
+    weir_buffer_release(scratch);
+    free(scratch);
+}
+
+/* JSON Lines */
+
+static weir_status jsonl_lay_out(const weir_file_shape *shape, weir_arena *arena,
+                                 const void **layout, const char **extension, weir_error *err)
+{
+    (void)err;
+    *layout = lay_out(shape, "jsonl", arena, extension);
+    return WEIR_OK;
+}
+
+static void jsonl_shred(const void *untyped, void *scratch, const weir_rows *rows,
+                        const uint32_t *selection, size_t count, weir_buffer *out)
+{
+    (void)scratch;
+    const lines_layout *layout = untyped;
+    for (size_t n = 0; n < count; n++) {
+        for (size_t i = 0; i < layout->shape->column_count; i++) {
+            const weir_json_writer *writer = layout->writers[i];
+            weir_buffer_append_byte(out, i ? ',' : '{');
+            weir_buffer_append(out, writer->key.data, writer->key.size);
+            weir_json_write_value(writer, rows->columns[layout->indexes[i]],
+                                  selection ? selection[n] : n, out);
+        }
+        weir_buffer_append_text(out, "}\n");
+    }
+}
+
+/* CSV, as RFC 4180 has it. A null is nothing, and an empty string is "". */
+
+static bool is_one_of(uint8_t byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
+/* A signed number is data to a spreadsheet too. */
+static bool looks_like_formula(weir_bytes text)
+{
+    if (text.size == 0 || !is_one_of(text.data[0], "=+-@\t\r"))
+        return false;
+    size_t digits = 1;
+    while (digits < text.size && is_one_of(text.data[digits], "0123456789."))
+        digits++;
+    return digits < text.size || !is_one_of(text.data[0], "+-");
+}
+
+static void append_cell(weir_bytes text, bool escapes_formulas, weir_buffer *out)
+{
+    bool needs_quotes = text.size == 0;
+    /* With `;` and tabs, since a spreadsheet may split at those and find a formula after them. */
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        needs_quotes |= byte < ' ' || byte == '"' || byte == ',' || byte == ';';
+    }
+    weir_buffer_append_text(out, needs_quotes ? "\"" : "");
+    if (escapes_formulas && looks_like_formula(text))
+        weir_buffer_append_byte(out, '\'');
+    for (const uint8_t *quote; needs_quotes && (quote = memchr(text.data, '"', text.size));) {
+        size_t size = (size_t)(quote - text.data) + 1;
+        weir_buffer_append(out, text.data, size);
+        weir_buffer_append_byte(out, '"');
+        text = (weir_bytes){quote + 1, text.size - size};
+    }
+    weir_buffer_append(out, text.data, text.size);
+    weir_buffer_append_text(out, needs_quotes ? "\"" : "");
+}
+
+static weir_status csv_lay_out(const weir_file_shape *shape, weir_arena *arena, const void **made,
+                               const char **extension, weir_error *err)
+{
+    (void)err;
+    lines_layout *layout = lay_out(shape, "csv", arena, extension);
+    weir_buffer header = {0};
+    for (size_t i = 0; i < shape->column_count; i++) {
+        append_cell(weir_text_bytes(shape->columns[i]->name), shape->escapes_formulas, &header);
+        weir_buffer_append_byte(&header, i + 1 < shape->column_count ? ',' : '\n');
+    }
+    layout->header =
+        weir_text_bytes(weir_arena_text(arena, weir_buffer_text(&header), header.size));
+    weir_buffer_release(&header);
+    *made = layout;
+    return WEIR_OK;
+}
+
+static void csv_shred(const void *untyped, void *scratch, const weir_rows *rows,
+                      const uint32_t *selection, size_t count, weir_buffer *out)
+{
+    const lines_layout *layout = untyped;
+    const weir_file_shape *shape = layout->shape;
+    for (size_t n = 0; n < count; n++) {
+        size_t row = selection ? selection[n] : n;
+        for (size_t i = 0; i < shape->column_count; i++) {
+            const weir_column *column = rows->columns[layout->indexes[i]];
+            if (!weir_column_is_null(column, row))
+                append_cell(weir_json_value_text(layout->writers[i], column, row, scratch),
+                            shape->escapes_formulas && column->field->type == WEIR_STRING, out);
+            weir_buffer_append_byte(out, i + 1 < shape->column_count ? ',' : '\n');
+        }
+    }
+}
+
+/* Text */
+
+static weir_status text_lay_out(const weir_file_shape *shape, weir_arena *arena,
+                                const void **layout, const char **extension, weir_error *err)
+{
+    weir_type type = shape->columns[0]->type;
+    if (shape->column_count > 1 || (type != WEIR_STRING && type != WEIR_JSON))
+        return weir_fail(err, WEIR_ERR_CONFIG,
+                         "text is one string column, beside any in `partition_by`; pick it with a "
+                         "`select` step");
+    *layout = lay_out(shape, "txt", arena, extension);
+    return WEIR_OK;
+}
+
+static const char *text_refusal(const void *untyped, const weir_rows *rows, size_t row)
+{
+    const lines_layout *layout = untyped;
+    weir_bytes line = weir_column_bytes(rows->columns[layout->indexes[0]], row);
+    return memchr(line.data, '\n', line.size)
+               ? "the value has a line break, so it cannot be one line"
+               : NULL;
+}
+
+static void text_shred(const void *untyped, void *scratch, const weir_rows *rows,
+                       const uint32_t *selection, size_t count, weir_buffer *out)
+{
+    (void)scratch;
+    const lines_layout *layout = untyped;
+    for (size_t n = 0; n < count; n++) {
+        weir_bytes line =
+            weir_column_bytes(rows->columns[layout->indexes[0]], selection ? selection[n] : n);
+        weir_buffer_append(out, line.data, line.size);
+        weir_buffer_append_byte(out, '\n');
+    }
+}
+
+/* Files */
+
+static void *file_new(const void *layout)
+{
+    lines_file *file = weir_alloc(1, sizeof *file);
+    file->layout = layout;
+    return file;
+}
+
+/* With room for the worst case, these fail only for want of memory. */
+
+static void compress_gzip(weir_buffer *text, weir_buffer *out)
+{
+    z_stream stream = {.next_in = text->data, .avail_in = (uInt)text->size};
+    int result = deflateInit2(&stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY);
+    weir_allocated(result == Z_OK ? &stream : NULL);
+    stream.avail_out = (uInt)deflateBound(&stream, text->size);
+    stream.next_out = weir_buffer_reserve(out, stream.avail_out);
+    result = deflate(&stream, Z_FINISH);
+    assert(result == Z_STREAM_END);
+    out->size += stream.total_out;
+    deflateEnd(&stream);
+}
+
+static void compress_zstd(weir_buffer *text, weir_buffer *out)
+{
+    size_t room = ZSTD_compressBound(text->size);
+    size_t size = ZSTD_compress(weir_buffer_reserve(out, room), room, text->data, text->size,
+                                ZSTD_CLEVEL_DEFAULT);
+    weir_allocated(ZSTD_isError(size) ? NULL : out);
+    out->size += size;
+}
+
+typedef struct {
+    weir_compression compression;
+    weir_buffer *slices;
+} compression_job;
+
+static void compress_slice(void *context, size_t index)
+{
+    const compression_job *job = context;
+    weir_buffer packed = {0};
+    (job->compression == WEIR_GZIP ? compress_gzip : compress_zstd)(&job->slices[index], &packed);
+    weir_buffer_release(&job->slices[index]);
+    job->slices[index] = packed;
+}
+
+static void write_compressed(weir_compression compression, weir_bytes header,
+                             const weir_bytes *pieces, size_t count, weir_pool *pool,
+                             weir_buffer *out)
+{
+    compression_job job = {compression, weir_alloc(count, sizeof(weir_buffer))};
+    size_t last = 0;
+    weir_buffer_append(job.slices, header.data, header.size);
+    for (size_t i = 0; i < count; i++) {
+        last += i && job.slices[last].size >= SLICE_SIZE;
+        weir_buffer_append(&job.slices[last], pieces[i].data, pieces[i].size);
+    }
+    weir_pool_for_each(pool, last + 1, compress_slice, &job);
+    for (size_t i = 0; i <= last; i++) {
+        weir_buffer_append(out, job.slices[i].data, job.slices[i].size);
+        weir_buffer_release(&job.slices[i]);
+    }
+    free(job.slices);
+}
+
+static void file_write(void *untyped, const weir_bytes *pieces, size_t count, weir_pool *pool,
+                       weir_buffer *out)
+{
+    lines_file *file = untyped;
+    weir_bytes header = file->started ? (weir_bytes){0} : file->layout->header;
+    file->started = true;
+    if (file->layout->shape->compression != WEIR_UNCOMPRESSED) {
+        write_compressed(file->layout->shape->compression, header, pieces, count, pool, out);
+        return;
+    }
+    weir_buffer_append(out, header.data, header.size);
+    for (size_t i = 0; i < count; i++)
+        weir_buffer_append(out, pieces[i].data, pieces[i].size);
+}
+
+const weir_encoder_type weir_encoder_jsonl = {.lay_out = jsonl_lay_out,
+                                              .shred = jsonl_shred,
+                                              .file_new = file_new,
+                                              .file_write = file_write,
+                                              .file_free = free};
+
+const weir_encoder_type weir_encoder_csv = {.lay_out = csv_lay_out,
+                                            .scratch_new = scratch_new,
+                                            .scratch_free = scratch_free,
+                                            .shred = csv_shred,
+                                            .file_new = file_new,
+                                            .file_write = file_write,
+                                            .file_free = free};
+
+const weir_encoder_type weir_encoder_text = {.lay_out = text_lay_out,
+                                             .refusal = text_refusal,
+                                             .shred = text_shred,
+                                             .file_new = file_new,
+                                             .file_write = file_write,
+                                             .file_free = free};
