@@ -22,11 +22,13 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
   jansson libevent libevent_pthreads libutf8proc libxxhash libzstd yaml-0.1 zlib)
-# The pkg-config files of these two are missing, or ask for packages that only static linking needs.
+# The pkg-config files of these are missing, or ask for packages that only static linking needs.
 find_path(RDKAFKA_INCLUDE librdkafka/rdkafka.h REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
+find_path(SNAPPY_INCLUDE snappy-c.h REQUIRED)
+find_library(SNAPPY_LIBRARY snappy REQUIRED)
 # DuckDB is loaded on first use, so it may be absent now. ./dev names the place where it will be.
 find_library(DUCKDB_LIBRARY duckdb)
 set(duckdb_path libduckdb.so)
@@ -41,9 +43,9 @@ list(TRANSFORM ROOMS APPEND "/*.c" OUTPUT_VARIABLE room_patterns)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${room_patterns})
 add_library(weir_engine STATIC ${engine_sources})
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(weir_engine SYSTEM PUBLIC ${RDKAFKA_INCLUDE} ${ROCKSDB_INCLUDE})
+target_include_directories(weir_engine SYSTEM PUBLIC ${RDKAFKA_INCLUDE} ${ROCKSDB_INCLUDE} ${SNAPPY_INCLUDE})
 target_link_libraries(weir_engine PUBLIC
-  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} ${SNAPPY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # A kernel's file says which instruction set it is compiled for; start-up picks one for the CPU.
 file(GLOB_RECURSE avx2_sources CONFIGURE_DEPENDS codec/*_avx2.c)
