@@ -1,9 +1,12 @@
 #include "core/thread.h"
 
+#include "core/env.h"
 #include "core/log.h"
+#include "core/timestamp.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 void weir_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
@@ -20,4 +23,32 @@ void weir_thread_start(pthread_t *thread, const char *name, void *(*run)(void *)
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_setname_np(*thread, name);
+}
+
+static struct timespec to_timespec(int64_t microseconds)
+{
+    return (struct timespec){.tv_sec = microseconds / WEIR_SECOND,
+                             .tv_nsec = microseconds % WEIR_SECOND * 1000};
+}
+
+void weir_thread_finish(pthread_t thread, int64_t patience)
+{
+    struct timespec deadline = to_timespec(weir_system_env.now(&weir_system_env) + patience);
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
+}
+
+void weir_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void weir_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline)
+{
+    struct timespec until = to_timespec(deadline);
+    pthread_cond_timedwait(condition, mutex, &until);
 }

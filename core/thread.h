@@ -1,6 +1,14 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdint.h>
 
 /* Starts a named thread that takes no signals. Like allocation, it cannot fail. */
 void weir_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+/* Joins the thread, or detaches it after `patience` microseconds. It is for a thread whose calls
+ * nothing can interrupt, and that owns all that it touches, so that it can be left to end alone. */
+void weir_thread_finish(pthread_t thread, int64_t patience);
+
+void weir_condition_init(pthread_cond_t *condition);
+/* Waits for a signal, or until weir_monotonic_now() reaches `deadline`. */
+void weir_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline);

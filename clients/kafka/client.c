@@ -1,8 +1,8 @@
 #include "clients/kafka/client.h"
 
-#include "clients/kafka/thread.h"
 #include "core/env.h"
 #include "core/log.h"
+#include "core/thread.h"
 #include "core/timestamp.h"
 
 #include <stdio.h>
@@ -221,5 +221,5 @@ void weir_kafka_close(weir_kafka *client)
         return;
     pthread_t thread;
     weir_thread_start(&thread, "weir-kafka-end", destroy, client);
-    weir_kafka_thread_finish(thread, WEIR_SECOND);
+    weir_thread_finish(thread, WEIR_SECOND);
 }

@@ -1,9 +1,9 @@
 #include "clients/kafka/committer.h"
 
 #include "clients/kafka/survey.h"
-#include "clients/kafka/thread.h"
 #include "core/env.h"
 #include "core/log.h"
+#include "core/thread.h"
 #include "core/timestamp.h"
 
 /* Between commits, so that frequent checkpoints do not flood the group's coordinator. */
@@ -136,8 +136,8 @@ static void *keep_committing(void *argument)
             next = weir_monotonic_now() + pause;
         } else {
             discard_errors(committer->client);
-            weir_kafka_condition_wait(&committer->changed, &committer->mutex,
-                                      now < next ? next : now + 10 * WEIR_SECOND);
+            weir_condition_wait(&committer->changed, &committer->mutex,
+                                now < next ? next : now + 10 * WEIR_SECOND);
         }
     }
     pthread_mutex_unlock(&committer->mutex);
@@ -156,7 +156,7 @@ weir_status weir_kafka_committer_open(const weir_kafka_settings *settings, const
     made->replies = rd_kafka_queue_new(client->handle);
     made->unsent = rd_kafka_topic_partition_list_new(0);
     pthread_mutex_init(&made->mutex, NULL);
-    weir_kafka_condition_init(&made->changed);
+    weir_condition_init(&made->changed);
     weir_thread_start(&made->thread, "weir-committer", keep_committing, made);
     return WEIR_OK;
 }
@@ -183,5 +183,5 @@ void weir_kafka_committer_close(weir_kafka_committer *committer, int64_t patienc
     committer->close_by = weir_monotonic_now() + patience;
     pthread_cond_signal(&committer->changed);
     pthread_mutex_unlock(&committer->mutex);
-    weir_kafka_thread_finish(thread, patience + WEIR_SECOND);
+    weir_thread_finish(thread, patience + WEIR_SECOND);
 }

@@ -1,7 +1,7 @@
 #include "clients/kafka/watcher.h"
 
-#include "clients/kafka/thread.h"
 #include "core/env.h"
+#include "core/thread.h"
 #include "core/timestamp.h"
 
 static const int64_t INTERVAL = WEIR_SECOND;
@@ -74,7 +74,7 @@ static void rest(weir_kafka_watcher *watcher, int64_t since, bool complete)
         if (watcher->status != WEIR_OK)
             pthread_cond_wait(&watcher->changed, &watcher->mutex);
         else if (weir_monotonic_now() < due)
-            weir_kafka_condition_wait(&watcher->changed, &watcher->mutex, due);
+            weir_condition_wait(&watcher->changed, &watcher->mutex, due);
         else
             return;
     }
@@ -119,7 +119,7 @@ weir_status weir_kafka_watcher_open(const weir_kafka_settings *settings, const c
     weir_kafka_watcher *made = *watcher = weir_alloc(1, sizeof *made);
     made->client = client;
     pthread_mutex_init(&made->mutex, NULL);
-    weir_kafka_condition_init(&made->changed);
+    weir_condition_init(&made->changed);
     for (size_t i = 0; i < count; i++)
         *WEIR_PUSH(&made->names, char *) = weir_strdup(topics[i]);
     weir_thread_start(&made->thread, "weir-watcher", watch, made);
@@ -154,7 +154,7 @@ weir_status weir_kafka_watcher_refresh(weir_kafka_watcher *watcher, int64_t pati
     pthread_mutex_lock(&watcher->mutex);
     while (watcher->status == WEIR_OK && watcher->latest.began <= survey->began &&
            weir_monotonic_now() < deadline)
-        weir_kafka_condition_wait(&watcher->changed, &watcher->mutex, deadline);
+        weir_condition_wait(&watcher->changed, &watcher->mutex, deadline);
     weir_status status = watcher->status;
     if (status != WEIR_OK)
         *err = watcher->error;
@@ -173,5 +173,5 @@ void weir_kafka_watcher_close(weir_kafka_watcher *watcher)
     watcher->closing = true;
     pthread_cond_broadcast(&watcher->changed);
     pthread_mutex_unlock(&watcher->mutex);
-    weir_kafka_thread_finish(thread, WEIR_SECOND);
+    weir_thread_finish(thread, WEIR_SECOND);
 }
