@@ -13,6 +13,7 @@ json_t *weir_delta_info_new(const char *operation, json_t *parameters, json_t *m
 /* `changes_data` is false where rows only move between files. */
 void weir_delta_put_add(const weir_data_file *file, int64_t now, bool changes_data,
                         weir_buffer *out);
-/* For a live file. */
 void weir_delta_put_remove(const char *key, const weir_delta_file *file, int64_t now,
                            bool changes_data, weir_buffer *out);
+void weir_delta_put_transaction(const char *application, int64_t version, int64_t now,
+                                weir_buffer *out);

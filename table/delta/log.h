@@ -8,7 +8,8 @@
 typedef struct weir_delta_log weir_delta_log;
 
 /* Reads nothing yet. `scratch_folder` is local, and made when it is needed; several handles may
- * share it. All three outlive the log. */
+ * share it. To checkpoint a local table, it is on the table's file system. All three outlive the
+ * log. */
 weir_delta_log *weir_delta_log_new(const weir_env *env, weir_storage *storage,
                                    const char *scratch_folder);
 void weir_delta_log_free(weir_delta_log *log);

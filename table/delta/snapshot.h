@@ -57,6 +57,9 @@ const json_t *weir_delta_partition_columns(const weir_delta_snapshot *snapshot);
 int64_t weir_delta_transaction(const weir_delta_snapshot *snapshot, const char *application);
 /* A table property, or NULL. */
 const char *weir_delta_property(const weir_delta_snapshot *snapshot, const char *name);
+/* Whether it is set to the value, in any case. */
+bool weir_delta_property_is(const weir_delta_snapshot *snapshot, const char *name,
+                            const char *value);
 /* How long tombstones and their files are kept, and the log, in microseconds. A property that
  * cannot be read gives WEIR_MAX_SPAN, so that nothing is deleted on a guess. */
 int64_t weir_delta_file_retention(const weir_delta_snapshot *snapshot);

@@ -1,0 +1,26 @@
+/* What log.c, replay.c and checkpoint.c share. */
+#pragma once
+
+#include "table/delta/listing.h"
+#include "table/delta/log.h"
+#include "table/delta/spool.h"
+
+struct weir_delta_log {
+    const weir_env *env;
+    weir_storage *storage;
+    const char *scratch_folder;
+
+    weir_delta_snapshot snapshot;
+    weir_spool adds;            /* the live files' actions, as a checkpoint has them */
+    int64_t commit_size;        /* of the snapshot's own commit; -1 if a checkpoint stood for it */
+    int64_t checkpoint_version; /* the newest that is known, or 0 */
+    int64_t next_cleanup;
+};
+
+/* Empties the snapshot, so that the next refresh starts over. */
+void weir_delta_log_forget(weir_delta_log *log);
+/* Replays the commit that follows the snapshot. */
+weir_status weir_delta_log_advance(weir_delta_log *log, weir_bytes commit, weir_error *err);
+
+/* Takes the next line that is not empty off a commit. Returns false at the end. */
+bool weir_delta_take_line(weir_bytes *commit, weir_bytes *line);

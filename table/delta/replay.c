@@ -1,0 +1,214 @@
+/* From the log's files to the snapshot. */
+#include "clients/duckdb.h"
+#include "core/file.h"
+#include "core/json.h"
+#include "table/delta/log_private.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    DUCKDB_MEMORY = 256 << 20,
+    MAX_LOADS = 3, /* another writer may delete a file between our listing and our reading it */
+};
+
+void weir_delta_log_forget(weir_delta_log *log)
+{
+    weir_delta_snapshot_release(&log->snapshot);
+    weir_delta_snapshot_init(&log->snapshot);
+    weir_spool_release(&log->adds);
+    log->checkpoint_version = 0;
+}
+
+static weir_status put_aside(weir_delta_log *log, json_t *add, weir_delta_file *file,
+                             weir_error *err)
+{
+    json_object_set_new(add, "dataChange", json_false());
+    weir_buffer text = {0};
+    weir_buffer_append_text(&text, "{\"add\":");
+    weir_json_dump(add, &text);
+    weir_buffer_append_text(&text, "}\n");
+    file->action_size = text.size;
+    weir_status status =
+        weir_spool_put(&log->adds, weir_buffer_bytes(&text), &file->action_offset, err);
+    weir_buffer_release(&text);
+    return status;
+}
+
+static weir_status replay_action(void *untyped, weir_bytes text, weir_error *err)
+{
+    weir_delta_log *log = untyped;
+    json_error_t cause;
+    json_t *action = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, &cause);
+    if (!action)
+        return weir_fail(err, WEIR_ERR_DATA, "an action is not valid JSON: %s", cause.text);
+    weir_delta_file *added;
+    weir_status status = weir_delta_snapshot_apply(&log->snapshot, action, &added, err);
+    if (status == WEIR_OK && added)
+        status = put_aside(log, json_object_get(action, "add"), added, err);
+    json_decref(action);
+    return status;
+}
+
+bool weir_delta_take_line(weir_bytes *commit, weir_bytes *line)
+{
+    while (commit->size && (*commit->data == '\n' || *commit->data == '\r'))
+        commit->data++, commit->size--;
+    if (commit->size == 0)
+        return false;
+    const uint8_t *end = memchr(commit->data, '\n', commit->size);
+    *line = (weir_bytes){commit->data, end ? (size_t)(end - commit->data) : commit->size};
+    *commit = (weir_bytes){commit->data + line->size, commit->size - line->size};
+    return true;
+}
+
+/* Ends the replay of a file. Half of one would leave a snapshot that no version ever had. */
+static weir_status arrive(weir_delta_log *log, weir_status status, int64_t version, const char *key,
+                          weir_error *err)
+{
+    log->snapshot.version = version;
+    if (status == WEIR_OK && (!log->snapshot.protocol || !log->snapshot.metadata))
+        status = weir_fail(err, WEIR_ERR_DATA, "the table has no protocol or no metadata");
+    if (status != WEIR_OK)
+        weir_delta_log_forget(log);
+    return weir_error_at(err, status, "%s/%s", weir_storage_location(log->storage), key);
+}
+
+weir_status weir_delta_log_advance(weir_delta_log *log, weir_bytes commit, weir_error *err)
+{
+    log->commit_size = (int64_t)commit.size;
+    weir_status status = WEIR_OK;
+    for (weir_bytes line; status == WEIR_OK && weir_delta_take_line(&commit, &line);)
+        status = replay_action(log, line, err);
+    char *key = weir_delta_commit_key(log->snapshot.version + 1);
+    status = arrive(log, status, log->snapshot.version + 1, key, err);
+    free(key);
+    return status;
+}
+
+/* Stops early at one that is missing. */
+static weir_status replay_commits(weir_delta_log *log, int64_t last, weir_error *err)
+{
+    weir_buffer text = {0};
+    weir_status status = WEIR_OK;
+    for (bool found = true; status == WEIR_OK && found && log->snapshot.version < last;) {
+        char *key = weir_delta_commit_key(log->snapshot.version + 1);
+        status = weir_storage_read(log->storage, key, &text, &found, err);
+        free(key);
+        if (status == WEIR_OK && found)
+            status = weir_delta_log_advance(log, weir_buffer_bytes(&text), err);
+    }
+    weir_buffer_release(&text);
+    return status;
+}
+
+static weir_status replay_part(weir_delta_log *log, weir_duckdb *db, const char *key, bool *found,
+                               weir_error *err)
+{
+    char *path;
+    WEIR_TRY(weir_storage_fetch(log->storage, key, log->scratch_folder, &path, err));
+    *found = path;
+    if (!path)
+        return WEIR_OK;
+    weir_status status = weir_duckdb_read_json(db, path, replay_action, log, err);
+    if (weir_storage_is_remote(weir_storage_location(log->storage)))
+        unlink(path);
+    free(path);
+    return status;
+}
+
+/* Leaves the snapshot empty if a part has gone. */
+static weir_status replay_checkpoint(weir_delta_log *log, const weir_delta_listing *listing,
+                                     const weir_delta_entry *checkpoint, weir_error *err)
+{
+    weir_duckdb *db;
+    WEIR_TRY(weir_folder_make_shared(log->env, log->scratch_folder, err));
+    WEIR_TRY(weir_duckdb_open(log->scratch_folder, DUCKDB_MEMORY, &db, err));
+    weir_status status = WEIR_OK;
+    bool found = true;
+    WEIR_FOR_EACH (weir_delta_entry, entry, &listing->entries)
+        if (status == WEIR_OK && found && weir_delta_same_checkpoint(entry, checkpoint))
+            status = replay_part(log, db, entry->file.key, &found, err);
+    weir_duckdb_close(db);
+    log->commit_size = -1;
+    if (found)
+        return arrive(log, status, checkpoint->version, checkpoint->file.key, err);
+    weir_delta_log_forget(log);
+    return status;
+}
+
+/* `_last_checkpoint` is only a hint: it may be stale, damaged, or name one that is gone. */
+static weir_status list_from_checkpoint(weir_delta_log *log, weir_delta_listing *listing,
+                                        weir_error *err)
+{
+    weir_buffer text = {0};
+    bool found;
+    weir_status status =
+        weir_storage_read(log->storage, WEIR_DELTA_LAST_CHECKPOINT, &text, &found, err);
+    json_t *hint = json_loadb(weir_buffer_text(&text), text.size, 0, NULL);
+    int64_t version = json_integer_value(json_object_get(hint, "version"));
+    json_decref(hint);
+    weir_buffer_release(&text);
+    WEIR_TRY(status);
+    if (version > 0) {
+        WEIR_TRY(weir_delta_list(log->storage, version, listing, err));
+        if (weir_delta_find_checkpoint(listing, INT64_MAX))
+            return WEIR_OK;
+    }
+    return weir_delta_list(log->storage, 0, listing, err);
+}
+
+static weir_status load(weir_delta_log *log, weir_delta_listing *listing, weir_error *err)
+{
+    int64_t missing = 0;
+    for (int i = 0; i < MAX_LOADS; i++) {
+        weir_delta_log_forget(log);
+        WEIR_TRY(list_from_checkpoint(log, listing, err));
+        const weir_delta_entry *checkpoint = weir_delta_find_checkpoint(listing, INT64_MAX);
+        if (checkpoint)
+            WEIR_TRY(replay_checkpoint(log, listing, checkpoint, err));
+        WEIR_TRY(replay_commits(log, listing->newest, err));
+        if (log->snapshot.version == listing->newest)
+            return WEIR_OK;
+        missing = log->snapshot.version + 1;
+    }
+    return weir_fail(err, WEIR_ERR_DATA,
+                     "the log of %s lacks version %" PRId64 " and a checkpoint after it that weir "
+                     "can read: it is damaged, or has V2 checkpoints",
+                     weir_storage_location(log->storage), missing);
+}
+
+/* Whether the snapshot's own version is still there as it was read. If not, the log was cleaned up
+ * or replaced, and a free name after that version does not show that it is the last. */
+static bool is_anchored(const weir_delta_log *log, const weir_delta_listing *listing)
+{
+    WEIR_FOR_EACH (weir_delta_entry, entry, &listing->entries)
+        if (entry->version == log->snapshot.version &&
+            (log->commit_size < 0 || (entry->is_commit && entry->file.size == log->commit_size)))
+            return true;
+    return false;
+}
+
+static weir_status refresh(weir_delta_log *log, weir_delta_listing *listing, weir_error *err)
+{
+    if (log->snapshot.version >= 0) {
+        WEIR_TRY(weir_delta_list(log->storage, log->snapshot.version, listing, err));
+        if (is_anchored(log, listing)) {
+            WEIR_TRY(replay_commits(log, listing->newest, err));
+            if (log->snapshot.version == listing->newest)
+                return WEIR_OK;
+        }
+    }
+    return load(log, listing, err);
+}
+
+weir_status weir_delta_log_refresh(weir_delta_log *log, weir_error *err)
+{
+    weir_delta_listing listing = {0};
+    weir_status status = refresh(log, &listing, err);
+    const weir_delta_entry *checkpoint = weir_delta_find_checkpoint(&listing, INT64_MAX);
+    if (status == WEIR_OK && checkpoint)
+        log->checkpoint_version = checkpoint->version;
+    weir_delta_listing_release(&listing);
+    return status;
+}
