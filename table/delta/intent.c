@@ -1,0 +1,76 @@
+/* _weir/WRITER/intents/BASE_NAME.intent is an array of keys. NAME is that of the first draft. */
+#include "table/delta/intent.h"
+
+#include "core/json.h"
+
+#include <inttypes.h>
+
+static const char *intent_folder(const weir_table_context *context, weir_arena *arena)
+{
+    return weir_arena_format(arena, "_weir/%s/intents/", context->writer);
+}
+
+weir_status weir_delta_place_files(const weir_table_context *context, int64_t base,
+                                   const weir_data_file *files, size_t count, weir_error *err)
+{
+    weir_arena arena = {0};
+    weir_move *moves = weir_arena_alloc(&arena, count, sizeof *moves);
+    json_t *keys = weir_allocated(json_array());
+    for (size_t i = 0; i < count; i++) {
+        moves[i] = (weir_move){files[i].draft, files[i].key};
+        json_array_append_new(keys, json_string(files[i].key));
+    }
+    weir_buffer text = {0};
+    weir_json_dump(keys, &text);
+    const char *key =
+        weir_arena_format(&arena, "%s%" PRId64 "_%s.intent", intent_folder(context, &arena), base,
+                          strrchr(files[0].draft, '/') + 1);
+    weir_status status = weir_storage_write(context->storage, key, weir_buffer_bytes(&text), err);
+    if (status == WEIR_OK)
+        status = weir_storage_import(context->storage, moves, count, err);
+    weir_buffer_release(&text);
+    json_decref(keys);
+    weir_arena_release(&arena);
+    return status;
+}
+
+static weir_status settle(weir_storage *storage, const weir_delta_snapshot *snapshot,
+                          const char *intent, weir_error *err)
+{
+    weir_buffer text = {0};
+    weir_buffer stranded = {0};
+    bool found;
+    weir_status status = weir_storage_read(storage, intent, &text, &found, err);
+    json_t *keys = json_loadb(weir_buffer_text(&text), text.size, 0, NULL);
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const char *key = json_string_value(json_array_get(keys, i));
+        if (key && !weir_delta_find_file(snapshot, key))
+            *WEIR_PUSH(&stranded, const char *) = key;
+    }
+    if (status == WEIR_OK)
+        status = weir_storage_delete(storage, WEIR_ITEMS(&stranded, const char *),
+                                     WEIR_COUNT(&stranded, const char *), err);
+    json_decref(keys);
+    weir_buffer_release(&stranded);
+    weir_buffer_release(&text);
+    return status == WEIR_OK ? weir_storage_delete(storage, &intent, 1, err) : status;
+}
+
+weir_status weir_delta_settle_intents(const weir_table_context *context,
+                                      const weir_delta_snapshot *snapshot, int64_t last,
+                                      weir_error *err)
+{
+    weir_arena arena = {0};
+    weir_buffer intents = {0};
+    const char *folder = intent_folder(context, &arena);
+    weir_status status = weir_storage_list(context->storage, folder, NULL, &arena, &intents, err);
+    WEIR_FOR_EACH (weir_stored_file, intent, &intents) {
+        char *rest;
+        int64_t base = strtoll(intent->key + strlen(folder), &rest, 10);
+        if (status == WEIR_OK && *rest == '_' && base < last)
+            status = settle(context->storage, snapshot, intent->key, err);
+    }
+    weir_buffer_release(&intents);
+    weir_arena_release(&arena);
+    return status;
+}

@@ -1,0 +1,211 @@
+/* A commit goes:
+ *
+ *   1. an intent lists the files, and they are moved into place (intent.h)
+ *   2. the log's next version is created, with the marker (marker.h): this is the commit
+ *   3. the marker is copied, intents are settled, and now and then a checkpoint is written */
+#include "table/delta/table.h"
+
+#include "table/delta/action.h"
+#include "table/delta/evolve.h"
+#include "table/delta/intent.h"
+#include "table/delta/marker.h"
+#include "table/delta/schema.h"
+#include "table/delta/statistics.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const weir_table_context *context;
+    weir_delta_log *log;
+    int64_t last_commit; /* this writer's, or -1 */
+    json_t *judged;      /* the table's metadata for which `evolution` holds */
+    weir_delta_evolution evolution;
+} delta_table;
+
+typedef struct {
+    delta_table *table;
+    const weir_data_file *files;
+    size_t count;
+    uint64_t batch_id;
+    json_t *marker;
+} append;
+
+static const char *location(const delta_table *table)
+{
+    return weir_storage_location(table->context->storage);
+}
+
+static weir_status judge(delta_table *table, const weir_delta_snapshot *snapshot, weir_error *err)
+{
+    if (table->judged && table->judged == snapshot->metadata)
+        return WEIR_OK;
+    weir_delta_evolution_release(&table->evolution);
+    weir_status status = weir_delta_evolve(snapshot, table->context, &table->evolution, err);
+    json_decref(table->judged);
+    table->judged = status == WEIR_OK ? json_incref(snapshot->metadata) : NULL;
+    return weir_error_at(err, status, "%s", location(table));
+}
+
+/* Whether readers of a plain folder would take it for data, or the `parquet` sink made it. */
+static bool is_of_plain_table(const char *key)
+{
+    if (strncmp(key, "_weir/", strlen("_weir/")) == 0)
+        return strstr(key, "/commits/");
+    return key[0] != '_' && key[0] != '.' && !strstr(key, "/_") && !strstr(key, "/.");
+}
+
+/* Sets `*found` to such a key under `folder`, or to NULL. The caller frees it. */
+static weir_status find_plain_file(const delta_table *table, const char *folder, char **found,
+                                   weir_error *err)
+{
+    weir_arena arena = {0};
+    weir_buffer files = {0};
+    weir_status status =
+        weir_storage_list(table->context->storage, folder, NULL, &arena, &files, err);
+    *found = NULL;
+    WEIR_FOR_EACH (weir_stored_file, file, &files)
+        if (status == WEIR_OK && !*found && is_of_plain_table(file->key))
+            *found = weir_strdup(file->key);
+    weir_buffer_release(&files);
+    weir_arena_release(&arena);
+    return status;
+}
+
+/* A new log would hide the files that are there. In a converted folder, the `parquet` sink's own
+ * commits would be lost on this sink, and their rows might be written again. */
+static weir_status refuse_plain_files(delta_table *table, weir_error *err)
+{
+    const weir_delta_snapshot *snapshot = weir_delta_log_snapshot(table->log);
+    bool is_new = snapshot->version < 0;
+    char *folder = is_new ? weir_strdup("") : weir_format("_weir/%s/", table->context->writer);
+    char *found;
+    weir_status status = find_plain_file(table, folder, &found, err);
+    free(folder);
+    if (!found)
+        return status;
+    /* They may be those of a table that another writer has only just made. */
+    status = weir_delta_log_refresh(table->log, err);
+    if (status == WEIR_OK && (!is_new || snapshot->version < 0))
+        status = weir_fail(err, WEIR_ERR_STATE,
+                           "%s holds files of a table that is not a Delta table, such as %s. Write "
+                           "to a new path; or stop the job that wrote them cleanly, run CONVERT TO "
+                           "DELTA, delete _weir there, and keep the job's state folder",
+                           location(table), found);
+    free(found);
+    return status;
+}
+
+static weir_status propose_creation(void *untyped, const weir_delta_snapshot *snapshot,
+                                    weir_buffer *actions, weir_error *err)
+{
+    delta_table *table = untyped;
+    WEIR_TRY(judge(table, snapshot, err));
+    if (snapshot->version >= 0)
+        return WEIR_OK;
+    const weir_env *env = table->context->env;
+    weir_delta_put_action(
+        "commitInfo",
+        weir_delta_info_new("CREATE TABLE", json_object(), json_object(), env->now(env)), actions);
+    weir_delta_evolution_put(&table->evolution, actions);
+    return WEIR_OK;
+}
+
+static weir_status settle_intents(const delta_table *table, weir_error *err)
+{
+    const weir_delta_snapshot *snapshot = weir_delta_log_snapshot(table->log);
+    return weir_delta_settle_intents(table->context, snapshot,
+                                     weir_delta_last_commit(snapshot, table->context), err);
+}
+
+static weir_status delta_open(const weir_table_context *context, void **opened, json_t **marker,
+                              weir_error *err)
+{
+    delta_table *table = *opened = weir_alloc(1, sizeof *table);
+    table->context = context;
+    table->log = weir_delta_log_new(context->env, context->storage, context->scratch_folder);
+    *marker = NULL;
+    WEIR_TRY(weir_delta_log_refresh(table->log, err));
+    WEIR_TRY(refuse_plain_files(table, err));
+    bool created;
+    WEIR_TRY(weir_delta_log_commit(table->log, propose_creation, table, &created, err));
+    table->last_commit = weir_delta_last_commit(weir_delta_log_snapshot(table->log), context);
+    if (table->last_commit >= 0)
+        WEIR_TRY(weir_delta_find_marker(table->log, context, table->last_commit, marker, err));
+    return settle_intents(table, err);
+}
+
+static json_t *describe(const append *self, int64_t now)
+{
+    int64_t rows = 0, bytes = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        rows += self->files[i].rows;
+        bytes += self->files[i].size;
+    }
+    json_t *parameters =
+        json_pack("{ss ss so}", "outputMode", "Append", "queryId", self->table->context->writer,
+                  "epochId", json_sprintf("%" PRIu64, self->batch_id));
+    json_t *metrics =
+        json_pack("{so so so}", "numAddedFiles", json_sprintf("%zu", self->count), "numOutputRows",
+                  json_sprintf("%" PRId64, rows), "numOutputBytes", json_sprintf("%" PRId64, bytes));
+    json_t *info = weir_delta_info_new("STREAMING UPDATE", parameters, metrics, now);
+    json_object_set_new(info, "isBlindAppend", json_boolean(!self->table->evolution.metadata));
+    return info;
+}
+
+/* Proposes nothing if another copy of the writer has come between. */
+static weir_status propose_append(void *untyped, const weir_delta_snapshot *snapshot,
+                                  weir_buffer *actions, weir_error *err)
+{
+    const append *self = untyped;
+    delta_table *table = self->table;
+    const weir_table_context *context = table->context;
+    int64_t last = weir_delta_last_commit(snapshot, context);
+    if (snapshot->version < 0 || last < table->last_commit)
+        return weir_fail(err, WEIR_ERR_STATE,
+                         "%s no longer has what this job committed: it was deleted or replaced",
+                         location(table));
+    if (last > table->last_commit)
+        return WEIR_OK;
+    WEIR_TRY(judge(table, snapshot, err));
+    int64_t now = context->env->now(context->env);
+    weir_delta_put_marker(snapshot, context, describe(self, now), self->batch_id, self->marker,
+                          actions);
+    weir_delta_evolution_put(&table->evolution, actions);
+    for (size_t i = 0; i < self->count; i++)
+        weir_delta_put_add(&self->files[i], now, true, actions);
+    return WEIR_OK;
+}
+
+static weir_status delta_commit(void *untyped, const weir_data_file *files, size_t count,
+                                uint64_t batch_id, json_t *marker, weir_error *err)
+{
+    delta_table *table = untyped;
+    WEIR_TRY(weir_delta_place_files(table->context, table->last_commit, files, count, err));
+    bool committed;
+    WEIR_TRY(weir_delta_log_commit(table->log, propose_append,
+                                   &(append){table, files, count, batch_id, marker}, &committed,
+                                   err));
+    if (!committed) {
+        WEIR_TRY(settle_intents(table, err));
+        return weir_table_fail_fenced(table->context, err);
+    }
+    table->last_commit = weir_delta_log_snapshot(table->log)->version;
+    WEIR_TRY(weir_delta_copy_marker(table->context, table->last_commit, marker, err));
+    WEIR_TRY(settle_intents(table, err));
+    return weir_delta_log_maintain(table->log, err);
+}
+
+static void delta_close(void *untyped)
+{
+    delta_table *table = untyped;
+    weir_delta_evolution_release(&table->evolution);
+    json_decref(table->judged);
+    weir_delta_log_free(table->log);
+    free(table);
+}
+
+const weir_table_type weir_table_delta = {.check_schema = weir_delta_check_names,
+                                          .summarize = weir_delta_summarize,
+                                          .open = delta_open,
+                                          .commit = delta_commit,
+                                          .close = delta_close};
