@@ -49,16 +49,6 @@ static weir_status find_last_number(const folder_table *table, uint64_t *number,
     return status;
 }
 
-static json_t *partition_names(const weir_table_context *context)
-{
-    const weir_field *schema = context->schema;
-    json_t *names = json_array();
-    for (size_t i = schema->child_count - context->partition_column_count; i < schema->child_count;
-         i++)
-        json_array_append_new(names, json_string(schema->children[i]->name));
-    return names;
-}
-
 /* Steps 3 and 4, for the last record. */
 static weir_status publish(const folder_table *table, json_t *record, weir_error *err)
 {
@@ -125,7 +115,7 @@ static weir_status check_record(const folder_table *table, json_t *record, weir_
                     "partition_by", &partition_by) != 0)
         return weir_fail(err, WEIR_ERR_STATE, "the last commit under %s/%s is damaged",
                          location(table), table->commits);
-    json_t *names = partition_names(table->context);
+    json_t *names = weir_table_partition_names(table->context);
     bool same_folders = json_equal(names, partition_by);
     json_decref(names);
     if (!same_folders || strcmp(format, table->context->format) != 0)
@@ -184,9 +174,9 @@ static json_t *make_record(const weir_table_context *context, json_t *marker)
 {
     weir_buffer ddl = {0};
     weir_schema_format(context->schema, &ddl);
-    json_t *record = weir_allocated(json_pack("{sO ss ss so s[]}", "marker", marker, "format",
-                                              context->format, "schema", weir_buffer_text(&ddl),
-                                              "partition_by", partition_names(context), "moves"));
+    json_t *record = weir_allocated(json_pack(
+        "{sO ss ss so s[]}", "marker", marker, "format", context->format, "schema",
+        weir_buffer_text(&ddl), "partition_by", weir_table_partition_names(context), "moves"));
     weir_buffer_release(&ddl);
     return record;
 }

@@ -16,3 +16,13 @@ weir_status weir_table_fail_fenced(const weir_table_context *context, weir_error
                      "write the same rows again",
                      weir_storage_location(context->storage));
 }
+
+json_t *weir_table_partition_names(const weir_table_context *context)
+{
+    const weir_field *schema = context->schema;
+    json_t *names = json_array();
+    for (size_t i = schema->child_count - context->partition_column_count; i < schema->child_count;
+         i++)
+        json_array_append_new(names, json_string(schema->children[i]->name));
+    return names;
+}

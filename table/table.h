@@ -60,5 +60,8 @@ extern const weir_table_type weir_table_folder;
 
 void weir_data_file_release(weir_data_file *file);
 
+/* The names of the partition columns, as a new array. */
+json_t *weir_table_partition_names(const weir_table_context *context);
+
 /* The error for a commit that another copy of the writer has overtaken. */
 weir_status weir_table_fail_fenced(const weir_table_context *context, weir_error *err);
