@@ -7,3 +7,4 @@ extern const weir_operator_type weir_sink_stdout;
 extern const weir_operator_type weir_sink_http;
 extern const weir_operator_type weir_sink_parquet;
 extern const weir_operator_type weir_sink_file;
+extern const weir_operator_type weir_sink_delta;

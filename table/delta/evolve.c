@@ -194,11 +194,10 @@ static weir_status new_table(const weir_table_context *context, weir_delta_evolu
                              weir_error *err)
 {
     int64_t now = context->env->now(context->env);
-    evolution->metadata = weir_allocated(
-        json_pack("{so s{ss s{}} so s{} sI}", "id", new_table_id(context, now), "format",
-                  "provider", "parquet", "options", "partitionColumns",
-                  weir_table_partition_names(context), "configuration", "createdTime",
-                  (json_int_t)(now / WEIR_MILLISECOND)));
+    evolution->metadata = weir_allocated(json_pack(
+        "{so s{ss s{}} so s{} sI}", "id", new_table_id(context, now), "format", "provider",
+        "parquet", "options", "partitionColumns", weir_table_partition_names(context),
+        "configuration", "createdTime", (json_int_t)(now / WEIR_MILLISECOND)));
     json_t *protocol = json_pack("{si si}", "minReaderVersion", 1, "minWriterVersion", 2);
     json_t *tree = weir_delta_type_new(context->schema);
     weir_status status = set_schema(evolution, tree, protocol, err);

@@ -145,9 +145,9 @@ static weir_status fail_name(const weir_field *field, const char *problem, const
 {
     weir_buffer path = {0};
     weir_field_format_path(field, &path);
-    weir_status status = weir_fail(
-        err, WEIR_ERR_CONFIG, "column '%s': in a Delta table a name cannot %s '%s'; rename it",
-        weir_buffer_text(&path), problem, detail);
+    weir_status status = weir_fail(err, WEIR_ERR_CONFIG,
+                                   "column '%s': in a Delta table a name cannot %s '%s'; rename it",
+                                   weir_buffer_text(&path), problem, detail);
     weir_buffer_release(&path);
     return status;
 }

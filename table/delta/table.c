@@ -144,9 +144,9 @@ static json_t *describe(const append *self, int64_t now)
     json_t *parameters =
         json_pack("{ss ss so}", "outputMode", "Append", "queryId", self->table->context->writer,
                   "epochId", json_sprintf("%" PRIu64, self->batch_id));
-    json_t *metrics =
-        json_pack("{so so so}", "numAddedFiles", json_sprintf("%zu", self->count), "numOutputRows",
-                  json_sprintf("%" PRId64, rows), "numOutputBytes", json_sprintf("%" PRId64, bytes));
+    json_t *metrics = json_pack("{so so so}", "numAddedFiles", json_sprintf("%zu", self->count),
+                                "numOutputRows", json_sprintf("%" PRId64, rows), "numOutputBytes",
+                                json_sprintf("%" PRId64, bytes));
     json_t *info = weir_delta_info_new("STREAMING UPDATE", parameters, metrics, now);
     json_object_set_new(info, "isBlindAppend", json_boolean(!self->table->evolution.metadata));
     return info;
