@@ -28,15 +28,11 @@ static weir_status check_partitions(const weir_delta_snapshot *snapshot,
     return status;
 }
 
-/* The changes that the protocol's type widening lists. */
+/* The protocol's type widening has all of weir's, but asks for more digits to hold an integer. */
 static bool feature_covers(const weir_field *before, const weir_field *after)
 {
-    if (before->type == WEIR_DATE)
-        return after->type == WEIR_TIMESTAMP_NTZ;
-    if (weir_type_is_integer(before->type) && after->type == WEIR_DECIMAL)
-        return after->precision - after->scale >= (before->type == WEIR_BIGINT ? 20 : 10);
-    return weir_type_is_integer(after->type) || after->type == WEIR_DOUBLE ||
-           after->type == WEIR_DECIMAL;
+    return !weir_type_is_integer(before->type) || after->type != WEIR_DECIMAL ||
+           after->precision - after->scale >= (before->type == WEIR_BIGINT ? 20 : 10);
 }
 
 static bool is_in_files(const weir_field *field, const weir_table_context *context)
