@@ -49,7 +49,9 @@ static weir_status begin(checkpoint_file *file, const weir_delta_log *log, weir_
     static const weir_table_type no_statistics = {0};
     WEIR_TRY(weir_ddl_parse_columns(columns, &file->arena, &file->schema, err));
     weir_field_use(file->schema);
-    file->shape = (weir_file_shape){file->schema->children, file->schema->child_count, WEIR_SNAPPY};
+    file->shape = (weir_file_shape){.columns = file->schema->children,
+                                    .column_count = file->schema->child_count,
+                                    .compression = WEIR_SNAPPY};
     file->recipe = (weir_draft_recipe){.env = log->env,
                                        .encoder = &weir_encoder_parquet,
                                        .table_type = &no_statistics,
