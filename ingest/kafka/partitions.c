@@ -98,10 +98,12 @@ weir_status weir_kafka_check_topics(weir_kafka_run *run, const weir_kafka_survey
     const weir_kafka_plan *plan = run->plan;
     for (size_t i = 0; i < plan->topics.count; i++) {
         bool is_missing = weir_kafka_survey_topic(survey, i)->partition_count == 0;
-        if (is_missing && run->context->mode != WEIR_RUN_FOREVER)
+        if (is_missing == run->listed[i].is_missing)
+            continue;
+        if (run->context->mode != WEIR_RUN_FOREVER)
             return weir_fail(err, WEIR_ERR_DATA, "topic %s does not exist in Kafka at %s",
                              plan->topics.items[i], plan->client.brokers);
-        if (is_missing && !run->listed[i].is_missing)
+        if (is_missing)
             weir_log_warning("%s: topic %s does not exist in Kafka at %s; waiting for it",
                              run->context->name, plan->topics.items[i], plan->client.brokers);
         run->listed[i].is_missing = is_missing;

@@ -79,7 +79,8 @@ weir_status weir_kafka_start_resolve(const weir_kafka_run *run, weir_receiver *r
 /* partitions.c */
 weir_status weir_kafka_begin(void *state, weir_receiver *receiver, const weir_position *stored,
                              size_t stored_count, size_t *receiver_count, weir_error *err);
-/* A topic that does not exist is an error, or in a daemon a warning. */
+/* A topic that does not exist is an error, or in a daemon a warning; there, only one thread may
+ * call. */
 weir_status weir_kafka_check_topics(weir_kafka_run *run, const weir_kafka_survey *survey,
                                     weir_error *err);
 /* Registers the partitions that no receiver has yet, and appends their assignments. */

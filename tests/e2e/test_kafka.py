@@ -281,12 +281,12 @@ def test_once_ends_while_producers_keep_writing(job, kafka):
     writer.start()
     try:
         job.define(pipeline(kafka.brokers, topic))
-        read = [n for _ in range(3) for n in numbers(job.run("--once"))]
+        read = wait_for(lambda: numbers(job.run("--once")))
+        read += wait_for(lambda: numbers(job.run("--once")))
     finally:
         done.set()
         writer.join()
     assert producer.flush(TIMEOUT) == 0
-    assert read
     assert sorted(read + numbers(job.run("--once"))) == sent
 
 
