@@ -3,6 +3,8 @@
 
 #include "clients/kafka/client.h"
 
+#include <assert.h>
+
 /* All zero if the library or the broker has none. */
 typedef struct {
     uint8_t bytes[16];
@@ -59,9 +61,10 @@ static inline weir_kafka_bounds *weir_kafka_survey_bounds(const weir_kafka_surve
                                                           size_t index, int32_t number)
 {
     const weir_kafka_topic *topic = weir_kafka_survey_topic(survey, index);
-    return topic && number < topic->partition_count
-               ? WEIR_ITEMS(&survey->bounds, weir_kafka_bounds) + topic->first + number
-               : NULL;
+    if (!topic || number >= topic->partition_count)
+        return NULL;
+    assert(survey->bounds.data);
+    return WEIR_ITEMS(&survey->bounds, weir_kafka_bounds) + topic->first + number;
 }
 
 static inline bool weir_kafka_id_is_known(const weir_kafka_topic_id *id)
