@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(weir VERSION 0.1.0 LANGUAGES C)
 
+# Off by default, so that a newer compiler's new warning does not stop a user's build.
+option(WEIR_WERROR "Treat warnings as errors" OFF)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -11,7 +13,10 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Assertions stay on: a daemon that has met its own bug should restart from its checkpoint.
 set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+if(WEIR_WERROR)
+  add_compile_options(-Werror)
+endif()
 add_compile_definitions(_GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
 if(WEIR_SANITIZE)
   add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -45,12 +50,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
-  add_executable(weir ${cli_sources})
-  target_link_libraries(weir PRIVATE weir_engine)
-  set_target_properties(weir PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS weir)
-endif()
+add_executable(weir ${cli_sources})
+target_link_libraries(weir PRIVATE weir_engine)
+set_target_properties(weir PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS weir)
 
 add_subdirectory(bench)
 
@@ -60,7 +63,8 @@ if(CMOCKA_FOUND)
   file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
   add_library(weir_test_support STATIC ${support_sources})
   target_link_libraries(weir_test_support PUBLIC weir_engine PkgConfig::CMOCKA)
-  target_compile_definitions(weir_test_support PUBLIC
+  # cmocka 2 deprecates assertions whose successors cmocka 1 lacks. The spelling is cmocka's.
+  target_compile_definitions(weir_test_support PUBLIC CMOCKA_DISABLE_DEPRECTATION_WARNINGS
     WEIR_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/test_*.c)
   foreach(source ${test_sources})

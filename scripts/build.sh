@@ -15,7 +15,7 @@ SANITIZE=${WEIR_SANITIZE:-}
 BUILD_DIR=$(realpath -m "${WEIR_BUILD_DIR:-$ROOT/build/${SANITIZE%%,*}}")
 
 configure() {
-    local options=(-G Ninja -DWEIR_SANITIZE="$SANITIZE") pins
+    local options=(-G Ninja -DWEIR_SANITIZE="$SANITIZE" -DWEIR_WERROR="${CI:-OFF}") pins
     type -P cc >/dev/null || ensure_apt gcc libc6-dev
     if [[ $TOOLCHAIN == conda ]]; then
         ensure_conda build "${CONDA_PACKAGES[@]}"
