@@ -10,6 +10,7 @@ extern const weir_operator_type weir_step_window;
 extern const weir_operator_type weir_step_top;
 extern const weir_operator_type weir_sink_stdout;
 extern const weir_operator_type weir_sink_http;
+extern const weir_operator_type weir_sink_parquet;
 extern const weir_operator_type weir_sink_file;
 
 const weir_registered_type weir_registry[] = {
@@ -23,6 +24,7 @@ const weir_registered_type weir_registry[] = {
     {.role = WEIR_STEP, .operator_type = &weir_step_top},
     {.role = WEIR_SINK, .operator_type = &weir_sink_stdout},
     {.role = WEIR_SINK, .operator_type = &weir_sink_http},
+    {.role = WEIR_SINK, .operator_type = &weir_sink_parquet},
     {.role = WEIR_SINK, .operator_type = &weir_sink_file},
 };
 

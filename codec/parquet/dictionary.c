@@ -1,0 +1,150 @@
+#include "codec/parquet/dictionary.h"
+
+#include "codec/parquet/bits.h"
+
+enum {
+    /* A reader decodes all of it to read any page. */
+    MAX_DICTIONARY_BYTES = 1 << 20,
+    BATCH = 1024,
+    PAGE_OVERHEAD = 24, /* the dictionary's page header, and its lines in the footer */
+    RUN_BYTES = 4,
+    RECENT_BITS = 11,
+};
+
+/* Numbers that were looked up lately, by a hash that is cheap and may collide. */
+typedef struct {
+    int64_t numbers[1 << RECENT_BITS];
+    uint32_t indexes[1 << RECENT_BITS];
+} recent_numbers;
+
+/* The table's address is a seed that the input cannot know, and no result depends on it. */
+static inline uint32_t look_up(weir_key_table *table, weir_bytes key)
+{
+    return weir_key_table_add(table, key, (uint32_t)weir_hash(key, (uintptr_t)table));
+}
+
+/* These two index a batch, and return the plain size of the entries that it adds. */
+static size_t index_numbers(weir_parquet_dictionary *dictionary, const weir_parquet_node *leaf,
+                            recent_numbers *recent, uint32_t *indexes)
+{
+    size_t known = dictionary->entry_count;
+    const int64_t *numbers = WEIR_ITEMS(&dictionary->batch, const int64_t);
+    size_t count = WEIR_COUNT(&dictionary->batch, int64_t);
+    for (size_t i = 0; i < count; i++) {
+        int64_t number = numbers[i];
+        size_t place = (uint64_t)number * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
+        if (recent && recent->numbers[place] == number) {
+            indexes[i] = recent->indexes[place];
+            continue;
+        }
+        indexes[i] = look_up(&dictionary->table, WEIR_BYTES_OF(number));
+        if (indexes[i] == dictionary->entry_count) {
+            *WEIR_PUSH(&dictionary->entries, int64_t) = number;
+            dictionary->entry_count++;
+        }
+        if (recent) {
+            recent->numbers[place] = number;
+            recent->indexes[place] = indexes[i];
+        }
+    }
+    return (dictionary->entry_count - known) * leaf->plain_width;
+}
+
+static size_t index_bytes(weir_parquet_dictionary *dictionary, uint32_t *indexes)
+{
+    size_t added = 0;
+    WEIR_FOR_EACH (const weir_bytes, value, &dictionary->batch) {
+        *indexes = look_up(&dictionary->table, *value);
+        if (*indexes++ == dictionary->entry_count) {
+            *WEIR_PUSH(&dictionary->entries, weir_bytes) = *value;
+            dictionary->entry_count++;
+            added += sizeof(uint32_t) + value->size;
+        }
+    }
+    return added;
+}
+
+static size_t count_changes(const uint32_t *indexes, size_t count)
+{
+    size_t changes = 1;
+    for (size_t i = 1; i < count; i++)
+        changes += indexes[i] != indexes[i - 1];
+    return changes;
+}
+
+/* Of values drawn evenly from D, the first n hold about n * n / 2D repeats. With far fewer than the
+ * largest useful dictionary would give, there is no need to fill one. */
+static bool repeats_too_seldom(size_t seen, size_t distinct, size_t size, size_t budget)
+{
+    double most_entries =
+        (double)WEIR_MIN(budget, MAX_DICTIONARY_BYTES) / (double)size * (double)distinct;
+    double expected = (double)seen * (double)seen / (2 * most_entries);
+    return (double)(seen - distinct) + 2 < WEIR_MIN(expected, (double)seen) / 4;
+}
+
+bool weir_parquet_dictionary_build(weir_parquet_dictionary *dictionary,
+                                   const weir_parquet_node *leaf, const weir_parquet_stream *stream,
+                                   size_t budget)
+{
+    if (budget <= PAGE_OVERHEAD)
+        return false;
+    if (!dictionary->table.index)
+        weir_key_table_init(&dictionary->table, 0, true);
+    weir_key_table_clear(&dictionary->table);
+    dictionary->entries.size = dictionary->indexes.size = dictionary->entry_count = 0;
+
+    /* Zero belongs in the first place, so only that must be made to look unused. */
+    recent_numbers *recent = NULL;
+    if (weir_parquet_is_number(leaf) && stream->count > BATCH) {
+        recent = weir_alloc(1, sizeof *recent);
+        recent->numbers[0] = 1;
+    }
+    weir_parquet_cursor cursor = weir_parquet_cursor_new(leaf, stream);
+    size_t size = PAGE_OVERHEAD;
+    size_t changes = 0;
+    bool pays = true;
+    for (size_t seen = 0; pays && seen < stream->count;) {
+        size_t count = WEIR_MIN(stream->count - seen, BATCH);
+        uint32_t *indexes = weir_buffer_extend(&dictionary->indexes, count * sizeof *indexes);
+        dictionary->batch.size = 0;
+        weir_parquet_cursor_read(&cursor, count, &dictionary->batch);
+        size += weir_parquet_is_number(leaf) ? index_numbers(dictionary, leaf, recent, indexes)
+                                             : index_bytes(dictionary, indexes);
+        seen += count;
+        changes += count_changes(indexes, count);
+        dictionary->index_width = weir_bit_width((dictionary->entry_count - 1) | 1);
+        double index_bytes_each =
+            WEIR_MIN(dictionary->index_width / 8.0, RUN_BYTES * (double)changes / (double)seen);
+        pays = size <= MAX_DICTIONARY_BYTES &&
+               size + (size_t)(index_bytes_each * (double)stream->count) < budget &&
+               (seen == stream->count ||
+                !repeats_too_seldom(seen, dictionary->entry_count, size, budget));
+    }
+    free(recent);
+    return pays;
+}
+
+void weir_parquet_dictionary_select(weir_parquet_dictionary *dictionary, const uint32_t *indexes,
+                                    size_t count, weir_buffer *values)
+{
+    size_t entry_count = dictionary->entry_count;
+    size_t entry_size = dictionary->entries.size / entry_count;
+    uint8_t *marks = memset(weir_buffer_reserve(&dictionary->marks, entry_count), 0, entry_count);
+    for (size_t i = 0; i < count; i++)
+        marks[indexes[i]] = 1;
+    uint8_t *to = weir_buffer_reserve(values, WEIR_MIN(count, entry_count) * entry_size);
+    for (size_t i = 0; i < entry_count; i++) {
+        memcpy(to, dictionary->entries.data + i * entry_size, sizeof(weir_bytes));
+        to += marks[i] * entry_size;
+    }
+    values->size = (size_t)(to - values->data);
+}
+
+void weir_parquet_dictionary_release(weir_parquet_dictionary *dictionary)
+{
+    weir_key_table_release(&dictionary->table);
+    weir_buffer_release(&dictionary->entries);
+    weir_buffer_release(&dictionary->indexes);
+    weir_buffer_release(&dictionary->batch);
+    weir_buffer_release(&dictionary->marks);
+}
