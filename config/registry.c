@@ -11,6 +11,7 @@ extern const weir_operator_type weir_step_top;
 extern const weir_operator_type weir_sink_stdout;
 extern const weir_operator_type weir_sink_http;
 extern const weir_operator_type weir_sink_parquet;
+extern const weir_operator_type weir_sink_delta;
 extern const weir_operator_type weir_sink_file;
 
 const weir_registered_type weir_registry[] = {
@@ -25,6 +26,7 @@ const weir_registered_type weir_registry[] = {
     {.role = WEIR_SINK, .operator_type = &weir_sink_stdout},
     {.role = WEIR_SINK, .operator_type = &weir_sink_http},
     {.role = WEIR_SINK, .operator_type = &weir_sink_parquet},
+    {.role = WEIR_SINK, .operator_type = &weir_sink_delta},
     {.role = WEIR_SINK, .operator_type = &weir_sink_file},
 };
 
