@@ -10,9 +10,14 @@ static const char draft_suffix[] = ".draft";
 static weir_status append(weir_draft *draft, const weir_draft_recipe *recipe, weir_buffer *bytes,
                           weir_error *err)
 {
+    int64_t expected_size = draft->size + (int64_t)bytes->size;
     weir_status status =
         weir_file_append(recipe->env, draft->path, weir_buffer_bytes(bytes), &draft->size, err);
     weir_buffer_release(bytes);
+    /* Another process may have taken it for a crash's leftover. */
+    if (status == WEIR_OK && draft->size != expected_size)
+        return weir_fail(err, WEIR_ERR_IO, "%s was deleted or changed while it was being written",
+                         draft->path);
     return status;
 }
 
