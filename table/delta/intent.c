@@ -10,8 +10,9 @@ static const char *intent_folder(const weir_table_context *context, weir_arena *
     return weir_arena_format(arena, "_weir/%s/intents/", context->writer);
 }
 
-weir_status weir_delta_place_files(const weir_table_context *context, int64_t base,
-                                   const weir_data_file *files, size_t count, weir_error *err)
+weir_status weir_delta_place_under_intent(weir_storage *storage, const char *intent,
+                                          const weir_data_file *files, size_t count,
+                                          weir_error *err)
 {
     weir_arena arena = {0};
     weir_move *moves = weir_arena_alloc(&arena, count, sizeof *moves);
@@ -22,20 +23,29 @@ weir_status weir_delta_place_files(const weir_table_context *context, int64_t ba
     }
     weir_buffer text = {0};
     weir_json_dump(keys, &text);
-    const char *key =
-        weir_arena_format(&arena, "%s%" PRId64 "_%s.intent", intent_folder(context, &arena), base,
-                          strrchr(files[0].draft, '/') + 1);
-    weir_status status = weir_storage_write(context->storage, key, weir_buffer_bytes(&text), err);
+    weir_status status = weir_storage_write(storage, intent, weir_buffer_bytes(&text), err);
     if (status == WEIR_OK)
-        status = weir_storage_import(context->storage, moves, count, err);
+        status = weir_storage_import(storage, moves, count, err);
     weir_buffer_release(&text);
     json_decref(keys);
     weir_arena_release(&arena);
     return status;
 }
 
-static weir_status settle(weir_storage *storage, const weir_delta_snapshot *snapshot,
-                          const char *intent, weir_error *err)
+weir_status weir_delta_place_files(const weir_table_context *context, int64_t base,
+                                   const weir_data_file *files, size_t count, weir_error *err)
+{
+    weir_arena arena = {0};
+    const char *intent =
+        weir_arena_format(&arena, "%s%" PRId64 "_%s.intent", intent_folder(context, &arena), base,
+                          strrchr(files[0].draft, '/') + 1);
+    weir_status status = weir_delta_place_under_intent(context->storage, intent, files, count, err);
+    weir_arena_release(&arena);
+    return status;
+}
+
+weir_status weir_delta_settle_intent(weir_storage *storage, const weir_delta_snapshot *snapshot,
+                                     const char *intent, weir_error *err)
 {
     weir_buffer text = {0};
     weir_buffer stranded = {0};
@@ -68,7 +78,7 @@ weir_status weir_delta_settle_intents(const weir_table_context *context,
         char *rest;
         int64_t base = strtoll(intent->key + strlen(folder), &rest, 10);
         if (status == WEIR_OK && *rest == '_' && base < last)
-            status = settle(context->storage, snapshot, intent->key, err);
+            status = weir_delta_settle_intent(context->storage, snapshot, intent->key, err);
     }
     weir_buffer_release(&intents);
     weir_arena_release(&arena);
