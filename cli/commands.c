@@ -3,6 +3,9 @@
 extern const weir_command weir_command_run;
 extern const weir_command weir_command_check;
 extern const weir_command weir_command_explain;
+extern const weir_command weir_command_table_history;
+extern const weir_command weir_command_table_compact;
+extern const weir_command weir_command_table_vacuum;
 extern const weir_command weir_command_help;
 
 const weir_command *const weir_commands[] = {
@@ -10,6 +13,9 @@ const weir_command *const weir_commands[] = {
     &weir_command_run,
     &weir_command_check,
     &weir_command_explain,
+    &weir_command_table_history,
+    &weir_command_table_compact,
+    &weir_command_table_vacuum,
     &weir_command_help,
     NULL,
     // clang-format on

@@ -13,6 +13,7 @@ typedef struct {
     const char *operand;  /* NULL for a switch */
     const char *setting;  /* the job setting that it overrides, if any */
     const char *variable; /* which does the same, unless the flag is given */
+    const char *option;   /* or else the row of an option table that parses it, if any */
     const char *help;
 } weir_flag;
 

@@ -2,9 +2,27 @@
 #include "sinks/sinks.h"
 #include "table/delta/table.h"
 
+typedef struct {
+    weir_lake_plan lake;
+    weir_delta_settings settings;
+} delta_plan;
+
+static const weir_option options[] = {
+    {.type = WEIR_OPT_INCLUDE, .table = weir_parquet_options},
+    {.name = "compact",
+     .type = WEIR_OPT_BOOL,
+     .offset = offsetof(delta_plan, settings.compacts),
+     .preset = "true",
+     .help = "Merge the table's small files in the background, up to `target_file_size`."},
+    {0},
+};
+
 static weir_status delta_bind(void *untyped, weir_binding *binding, weir_error *err)
 {
-    weir_lake_plan *plan = untyped;
+    delta_plan *whole = untyped;
+    weir_lake_plan *plan = &whole->lake;
+    whole->settings.s3 = &plan->s3;
+    plan->table_settings = &whole->settings;
     plan->encoder = &weir_encoder_parquet;
     plan->format = "parquet";
     plan->table_type = &weir_table_delta;
@@ -14,8 +32,8 @@ static weir_status delta_bind(void *untyped, weir_binding *binding, weir_error *
 const weir_operator_type weir_sink_delta = {
     .part = {.name = "delta",
              .help = "Appends to a Delta Lake table, each row exactly once.",
-             .options = weir_parquet_options,
-             .plan_size = sizeof(weir_lake_plan),
+             .options = options,
+             .plan_size = sizeof(delta_plan),
              .bind = delta_bind},
     WEIR_LAKE_OPERATOR,
 };

@@ -6,6 +6,7 @@
 #include "table/delta/table.h"
 
 #include "table/delta/action.h"
+#include "table/delta/compactor.h"
 #include "table/delta/evolve.h"
 #include "table/delta/intent.h"
 #include "table/delta/marker.h"
@@ -20,6 +21,7 @@ typedef struct {
     int64_t last_commit; /* this writer's, or -1 */
     json_t *judged;      /* the table's metadata for which `evolution` holds */
     weir_delta_evolution evolution;
+    weir_compactor *compactor;
 } delta_table;
 
 typedef struct {
@@ -131,6 +133,9 @@ static weir_status delta_open(const weir_table_context *context, void **opened, 
     table->last_commit = weir_delta_last_commit(weir_delta_log_snapshot(table->log), context);
     if (table->last_commit >= 0)
         WEIR_TRY(weir_delta_find_marker(table->log, context, table->last_commit, marker, err));
+    const weir_delta_settings *settings = context->settings;
+    if (settings->compacts)
+        table->compactor = weir_compactor_start(context, settings->s3);
     return settle_intents(table, err);
 }
 
@@ -192,12 +197,14 @@ static weir_status delta_commit(void *untyped, const weir_data_file *files, size
     table->last_commit = weir_delta_log_snapshot(table->log)->version;
     WEIR_TRY(weir_delta_copy_marker(table->context, table->last_commit, marker, err));
     WEIR_TRY(settle_intents(table, err));
+    weir_compactor_wake(table->compactor);
     return weir_delta_log_maintain(table->log, err);
 }
 
 static void delta_close(void *untyped)
 {
     delta_table *table = untyped;
+    weir_compactor_stop(table->compactor);
     weir_delta_evolution_release(&table->evolution);
     json_decref(table->judged);
     weir_delta_log_free(table->log);

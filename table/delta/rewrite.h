@@ -1,0 +1,18 @@
+/* Copies the rows of several data files into one, under the table's present schema. */
+#pragma once
+
+#include "table/delta/compaction.h"
+#include "table/delta/selection.h"
+
+typedef struct weir_rewriter weir_rewriter;
+
+/* The log's snapshot must not change while it is open. One that is set is closed even if this
+ * fails. */
+weir_status weir_rewriter_open(const weir_compaction *compaction, weir_rewriter **rewriter,
+                               weir_error *err);
+void weir_rewriter_close(weir_rewriter *rewriter);
+
+/* A file that cannot be read exactly is refused, with a warning, and taken out of the merge.
+ * `*output` stays zeroed if fewer than two are left. */
+weir_status weir_rewrite(weir_rewriter *rewriter, weir_merge *merge, const char *name,
+                         weir_data_file *output, weir_error *err);
