@@ -65,7 +65,8 @@ class Table:
 
     def set(self, **properties):
         named = {f"delta.{name}": value for name, value in properties.items()}
-        self.open().alter.set_table_properties(named)
+        [metadata] = self.actions("metaData", 0)
+        self.commit({"metaData": metadata | {"configuration": named}})
 
     def commit_file(self, version):
         return self.log / f"{version:020}.json"

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from delta_jobs import SCHEMA, Table, ids
 from deltalake import convert_to_deltalake
+from random_rows import RandomRows, plain_rows
 
 
 @pytest.fixture
@@ -35,10 +36,20 @@ def test_every_version_is_read(table):
     delta = table.open()
     assert (delta.protocol().min_reader_version, delta.protocol().min_writer_version) == (1, 2)
     assert delta.version() == delta.transaction_version("weir/archive.lake") == 3
-    marker = delta.history(1)[0]["weir"]["marker"]
+    marker = next(iter(delta.history(1)))["weir"]["marker"]
     assert list(marker["offsets"].values()) == [(table.job.folder / "in").stat().st_size]
     assert delta.transaction_version(f"weir/archive.lake/{marker['state']}") == marker["batch"]
     assert table.strays() == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_rows_are_read_back_exactly(table, seed):
+    data = RandomRows(seed, count=[4, 200][seed % 2])
+    half = len(data.rows) // 2
+    table.define(data.schema).run(data.records[:half])
+    table.run(data.records[half:])
+    assert plain_rows(table.sql("select * from t", 1)) == data.rows[:half]
+    assert plain_rows(table.sql("select * from t", 2)) == data.rows
 
 
 def test_partition_values_come_back_unchanged(table):
@@ -139,7 +150,7 @@ def test_statistics_prune_files_and_never_a_match(table):
     [
         ({"a b": "int"}, "column 'a b': in a Delta table a name cannot hold ' '"),
         ({"l": [{"x=": "int"}]}, "cannot hold '='"),
-        ({"s": {"ID": "int", "id": "int"}}, "differ only in case"),
+        ({"s": {"ID": "int", "id": "int"}}, "column 's.id'"),
     ],
 )
 def test_names_that_spark_refuses_are_refused(table, schema, message):
