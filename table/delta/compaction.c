@@ -87,7 +87,8 @@ weir_status weir_compaction_tidy(const weir_compaction *compaction, weir_error *
 static weir_status write_merges(compaction_round *self, const weir_buffer *merges, weir_error *err)
 {
     weir_rewriter *rewriter;
-    weir_status status = weir_rewriter_open(self->compaction, &rewriter, err);
+    weir_field *schema = weir_delta_log_snapshot(self->compaction->log)->schema;
+    weir_status status = weir_rewriter_open(self->compaction, schema, &rewriter, err);
     for (size_t i = 0; status == WEIR_OK && i < WEIR_COUNT(merges, weir_merge); i++) {
         weir_merge merge = WEIR_ITEMS(merges, weir_merge)[i];
         weir_data_file output;

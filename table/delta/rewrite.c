@@ -38,10 +38,10 @@ static bool is_listed(const json_t *names, const char *name)
     return false;
 }
 
-static weir_status lay_out(weir_rewriter *self, weir_error *err)
+static weir_status lay_out(weir_rewriter *self, weir_field *schema, weir_error *err)
 {
     const weir_delta_snapshot *snapshot = weir_delta_log_snapshot(self->compaction->log);
-    self->schema = weir_field_derive(&self->arena, "", snapshot->schema);
+    self->schema = weir_field_derive(&self->arena, "", schema);
     weir_field **columns =
         weir_arena_alloc(&self->arena, self->schema->child_count, sizeof(weir_field *));
     weir_file_shape *shape = weir_arena_alloc(&self->arena, 1, sizeof *shape);
@@ -53,8 +53,8 @@ static weir_status lay_out(weir_rewriter *self, weir_error *err)
                                         &self->recipe.extension, err);
 }
 
-weir_status weir_rewriter_open(const weir_compaction *compaction, weir_rewriter **opened,
-                               weir_error *err)
+weir_status weir_rewriter_open(const weir_compaction *compaction, weir_field *schema,
+                               weir_rewriter **opened, weir_error *err)
 {
     weir_rewriter *self = *opened = weir_alloc(1, sizeof *self);
     self->compaction = compaction;
@@ -62,7 +62,7 @@ weir_status weir_rewriter_open(const weir_compaction *compaction, weir_rewriter 
                                        .encoder = &weir_encoder_parquet,
                                        .table_type = &weir_table_delta,
                                        .folder = compaction->scratch_folder};
-    WEIR_TRY(lay_out(self, err));
+    WEIR_TRY(lay_out(self, schema, err));
     self->scratch = weir_encoder_parquet.scratch_new(self->recipe.layout);
     WEIR_TRY(weir_folder_make_shared(compaction->env, compaction->scratch_folder, err));
     return weir_duckdb_open(compaction->scratch_folder, READER_MEMORY, &self->reader, err);
@@ -195,6 +195,17 @@ weir_status weir_rewrite(weir_rewriter *self, weir_merge *merge, const char *nam
     weir_status status = take_files(self, merge, err);
     if (status == WEIR_OK && merge->count > 1)
         status = finish(self, &merge->files[0], output, err);
+    discard(self);
+    return status;
+}
+
+weir_status weir_rewrite_one(weir_rewriter *self, const weir_small_file *file, const char *name,
+                             weir_data_file *output, weir_error *err)
+{
+    self->name = name;
+    weir_status status = take_file(self, file->key, err);
+    if (status == WEIR_OK)
+        status = finish(self, file, output, err);
     discard(self);
     return status;
 }
