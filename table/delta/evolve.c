@@ -162,7 +162,11 @@ static weir_status set_schema(weir_delta_evolution *evolution, const json_t *tre
 {
     weir_field *schema;
     WEIR_TRY(weir_delta_schema_read(tree, &evolution->arena, &schema, err));
-    WEIR_TRY(weir_delta_check_names(schema, err));
+    /* Among other things, this refuses a new name that differs from an old one only in case. */
+    weir_file_shape shape = {.columns = schema->children, .column_count = schema->child_count};
+    const void *layout;
+    const char *extension;
+    WEIR_TRY(weir_encoder_parquet.lay_out(&shape, &evolution->arena, &layout, &extension, err));
     evolution->schema = schema;
     weir_buffer text = {0};
     weir_json_dump(tree, &text);

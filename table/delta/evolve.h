@@ -7,7 +7,7 @@
 /* A zeroed one changes nothing. */
 typedef struct {
     json_t *protocol, *metadata; /* the bodies to commit, or NULL */
-    const weir_field *schema;    /* with `metadata`, the one that it has */
+    weir_field *schema;          /* with `metadata`, the one that it has */
     bool outdates_files;         /* a type gets wider than the table's files may have it */
     weir_arena arena;
 } weir_delta_evolution;

@@ -2,8 +2,6 @@
 
 #include "core/ddl.h"
 
-#include <strings.h>
-
 static const char *const type_names[] = {
     [WEIR_BOOLEAN] = "boolean",
     [WEIR_TINYINT] = "byte",
@@ -140,45 +138,18 @@ json_t *weir_delta_type_new(const weir_field *field)
     }
 }
 
-static weir_status fail_name(const weir_field *field, const char *problem, const char *detail,
-                             weir_error *err)
-{
-    weir_buffer path = {0};
-    weir_field_format_path(field, &path);
-    weir_status status = weir_fail(err, WEIR_ERR_CONFIG,
-                                   "column '%s': in a Delta table a name cannot %s '%s'; rename it",
-                                   weir_buffer_text(&path), problem, detail);
-    weir_buffer_release(&path);
-    return status;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcasecmp((*(weir_field *const *)a)->name, (*(weir_field *const *)b)->name);
-}
-
-static weir_status check_distinct(const weir_field *parent, weir_error *err)
-{
-    size_t count = parent->child_count;
-    weir_field **sorted = weir_alloc(count, sizeof(weir_field *));
-    memcpy((void *)sorted, (const void *)parent->children, count * sizeof(weir_field *));
-    qsort((void *)sorted, count, sizeof(weir_field *), compare_names);
-    weir_status status = WEIR_OK;
-    for (size_t i = 1; status == WEIR_OK && i < count; i++)
-        if (strcasecmp(sorted[i - 1]->name, sorted[i]->name) == 0)
-            status = fail_name(sorted[i], "differ only in case from", sorted[i - 1]->name, err);
-    free((void *)sorted);
-    return status;
-}
-
 weir_status weir_delta_check_names(const weir_field *schema, weir_error *err)
 {
-    for (size_t i = 0; i < schema->child_count; i++) {
-        const weir_field *child = schema->children[i];
-        const char *bad = strpbrk(child->name, " \t\n,;{}()=");
-        if (bad)
-            return fail_name(child, "hold", (char[]){*bad, 0}, err);
-        WEIR_TRY(weir_delta_check_names(child, err));
-    }
-    return schema->child_count > 1 ? check_distinct(schema, err) : WEIR_OK;
+    for (size_t i = 0; i < schema->child_count; i++)
+        WEIR_TRY(weir_delta_check_names(schema->children[i], err));
+    const char *bad = schema->parent ? strpbrk(schema->name, " \t\n,;{}()=") : NULL;
+    if (!bad)
+        return WEIR_OK;
+    weir_buffer path = {0};
+    weir_field_format_path(schema, &path);
+    weir_status status = weir_fail(
+        err, WEIR_ERR_CONFIG, "column '%s': in a Delta table a name cannot hold '%c'; rename it",
+        weir_buffer_text(&path), *bad);
+    weir_buffer_release(&path);
+    return status;
 }

@@ -15,5 +15,5 @@ weir_status weir_delta_schema_read(const json_t *tree, weir_arena *arena, weir_f
 json_t *weir_delta_type_new(const weir_field *field);
 json_t *weir_delta_member_new(const weir_field *field);
 
-/* Refuses names that Spark would. */
+/* Refuses names with a character that Spark refuses. */
 weir_status weir_delta_check_names(const weir_field *schema, weir_error *err);

@@ -12,6 +12,7 @@
 #include "table/delta/marker.h"
 #include "table/delta/schema.h"
 #include "table/delta/statistics.h"
+#include "table/delta/widen.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,7 @@ typedef struct {
     size_t count;
     uint64_t batch_id;
     json_t *marker;
+    weir_delta_widening widening;
 } append;
 
 static const char *location(const delta_table *table)
@@ -178,7 +180,9 @@ static weir_status propose_append(void *untyped, const weir_delta_snapshot *snap
     weir_delta_evolution_put(&table->evolution, actions);
     for (size_t i = 0; i < self->count; i++)
         weir_delta_put_add(&self->files[i], now, true, actions);
-    return WEIR_OK;
+    return table->evolution.outdates_files
+               ? weir_delta_widen(&self->widening, table->evolution.schema, actions, err)
+               : WEIR_OK;
 }
 
 static weir_status delta_commit(void *untyped, const weir_data_file *files, size_t count,
@@ -186,10 +190,17 @@ static weir_status delta_commit(void *untyped, const weir_data_file *files, size
 {
     delta_table *table = untyped;
     WEIR_TRY(weir_delta_place_files(table->context, table->last_commit, files, count, err));
+    append self = {.table = table,
+                   .files = files,
+                   .count = count,
+                   .batch_id = batch_id,
+                   .marker = marker,
+                   .widening = {table->context, table->log, table->last_commit,
+                                weir_allocated(json_object())}};
     bool committed;
-    WEIR_TRY(weir_delta_log_commit(table->log, propose_append,
-                                   &(append){table, files, count, batch_id, marker}, &committed,
-                                   err));
+    weir_status status = weir_delta_log_commit(table->log, propose_append, &self, &committed, err);
+    json_decref(self.widening.copies);
+    WEIR_TRY(status);
     if (!committed) {
         WEIR_TRY(settle_intents(table, err));
         return weir_table_fail_fenced(table->context, err);

@@ -238,7 +238,7 @@ def test_a_table_that_allows_type_widening_keeps_its_files(table):
     [
         (SCHEMA | {"k": "int"}, {}, "k: string is changed to int"),
         (SCHEMA | {"id": "int"}, {}, "id: bigint is changed to int"),
-        ({"ID": "bigint"}, {}, "differ only in case"),
+        ({"ID": "bigint"}, {}, "ignore case"),
         (SCHEMA, {"partition_by": "k"}, "partitioned by []"),
     ],
 )
