@@ -55,6 +55,8 @@ weir_status weir_fail_unknown(const char *what, const char *given, const weir_bu
                               weir_error *err)
 {
     weir_buffer advice = {0};
+    if (*weir_quotable_rest(given))
+        weir_buffer_append_text(&advice, ", which is not one word of ASCII");
     const char *nearest = weir_nearest_name(given, known);
     if (nearest)
         weir_buffer_printf(&advice, "; did you mean '%s'?", nearest);
