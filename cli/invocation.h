@@ -44,7 +44,7 @@ extern const weir_flag weir_flags[WEIR_FLAG_COUNT];
 
 static inline bool weir_command_takes(weir_command_id command, const weir_flag *flag)
 {
-    return flag->commands >> command & 1;
+    return (flag->commands & 1U << command) != 0;
 }
 
 /* It borrows the arguments. `weir run --help` is parsed as `weir help run`. */

@@ -187,7 +187,10 @@ def test_secrets_stay_out_of_check_and_explain(job, line, status):
     for command in ("check", "explain"):
         done = weir(command, job.path, status=status, env={"SECRET": "canary-two"})
         assert "canary" not in done.stdout + done.stderr
-    assert "sasl.password: (hidden)" in done.stdout or f"{job.path}:1" in done.stderr
+    if status:
+        assert f"{job.path}:10: " in done.stderr or "from line 10" in done.stderr
+    else:
+        assert "kafka_options: {sasl.password: (hidden)}" in done.stdout
 
 
 def test_explain_keeps_control_characters_from_the_terminal(job):
