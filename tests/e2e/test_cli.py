@@ -52,7 +52,7 @@ def test_the_reference_page_is_current():
     [
         ("", "name a command"),
         ("rnu", "did you mean 'run'?"),
-        ("run", "name a pipeline file"),
+        ("run", "JOB is missing"),
         ("run job.yaml job.yaml", "too many arguments"),
         ("run job.yaml --drian", "did you mean '--drain'?"),
         ("run job.yaml --once=no", "--once takes no value"),

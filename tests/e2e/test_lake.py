@@ -71,7 +71,7 @@ def test_the_archive_example_runs_as_written(job):
 
 
 def test_many_batches_in_one_interval_give_one_file_a_folder(job):
-    job.define(archive({"partition_by": {"day": "day(ts)"}}, batch_size=4000))
+    job.define(archive({"partition_by": {"day": "day(ts)"}}, batch_size=2000))
     job.append("in", [{"id": n, "ts": EPOCH + DAY - 1 + n % 2 * 2} for n in range(1000)])
     assert job.run("--once").report["run"]["batches"] >= 10
     job.run("--once")
@@ -201,7 +201,10 @@ class Watcher(threading.Thread):
                 if data_files(self.job):
                     [(count, distinct)] = query(self.job, "count(*), count(distinct id)")
                     assert count == distinct
-                    self.counts += [count, pyarrow.dataset.dataset(self.job.folder / "lake").count_rows()]
+                    self.counts += [
+                        count,
+                        pyarrow.dataset.dataset(self.job.folder / "lake").count_rows(),
+                    ]
         except Exception as error:
             self.error = error
 
