@@ -180,9 +180,10 @@ class RandomRows:
     """`schema` is for a pipeline file, `records` for its input, and `rows` is what they mean.
     The column `id` numbers them."""
 
-    def __init__(self, seed, count, column_count=8, leaves=LEAVES):
+    def __init__(self, seed, count, column_count=8, leaves=LEAVES, depth=4):
         rng = random.Random(seed)
-        self.types = {f"c{i}": random_type(rng, leaves, i % 5) for i in range(column_count)}
+        depths = [i % (depth + 1) for i in range(column_count)]
+        self.types = {f"c{i}": random_type(rng, leaves, most) for i, most in enumerate(depths)}
         make = struct_maker(rng, self.types)
         pairs = [make() for _ in range(count)]
         self.schema = {"id": "bigint"} | {name: ddl(kind) for name, kind in self.types.items()}
