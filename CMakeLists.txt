@@ -46,11 +46,20 @@ set_source_files_properties(clients/duckdb/api.c PROPERTIES
 set(ROOMS core codec clients state table dstream ingest sinks window config server)
 list(TRANSFORM ROOMS APPEND "/*.c" OUTPUT_VARIABLE room_patterns)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${room_patterns})
+# No distribution has aws-c-s3. Without it, s3:// is refused.
+find_package(aws-c-s3 QUIET)
+if(aws-c-s3_FOUND)
+  list(FILTER engine_sources EXCLUDE REGEX "/clients/storage/no_s3[.]c$")
+  set(S3_LIBRARY AWS::aws-c-s3)
+else()
+  list(FILTER engine_sources EXCLUDE REGEX "/clients/s3/[^/]*$")
+endif()
 add_library(weir_engine STATIC ${engine_sources})
 target_include_directories(weir_engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(weir_engine SYSTEM PUBLIC ${RDKAFKA_INCLUDE} ${ROCKSDB_INCLUDE} ${SNAPPY_INCLUDE})
 target_link_libraries(weir_engine PUBLIC
-  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} ${SNAPPY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+  PkgConfig::DEPS ${RDKAFKA_LIBRARY} ${ROCKSDB_LIBRARY} ${SNAPPY_LIBRARY} ${S3_LIBRARY}
+  Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # A kernel's file says which instruction set it is compiled for; start-up picks one for the CPU.
 file(GLOB_RECURSE avx2_sources CONFIGURE_DEPENDS codec/*_avx2.c)

@@ -1,0 +1,268 @@
+/* Storage under a prefix in S3. */
+#include "clients/s3/request.h"
+#include "clients/s3/xml.h"
+#include "clients/storage/kind.h"
+#include "clients/storage/overlap.h"
+#include "clients/storage/temporary.h"
+#include "core/file.h"
+
+#include <aws/http/status_code.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char probe_key[] = "_weir/s3-probe";
+
+typedef struct {
+    const weir_env *env;
+    weir_s3_client client;
+    atomic_bool heeds_conditions; /* is known to */
+} s3_store;
+
+/* The context of calls that overlap. */
+typedef struct {
+    weir_s3_client *client;
+    const weir_move *moves;
+    const char *const *keys;
+} many;
+
+static weir_s3_client *client_of(void *store)
+{
+    return &((s3_store *)store)->client;
+}
+
+static weir_status s3_open(const weir_env *env, const char *location, const weir_s3_settings *s3,
+                           void **opened, weir_error *err)
+{
+    s3_store *store = *opened = weir_alloc(1, sizeof *store);
+    store->env = env;
+    return weir_s3_client_open(&store->client, location, s3, err);
+}
+
+static void s3_close(void *store)
+{
+    weir_s3_client_close(client_of(store));
+    free(store);
+}
+
+/* A 404 alone may also be a missing bucket, or a server that is not S3; but HEAD gets no more. */
+static weir_status send_unless_missing(weir_s3_client *client, const weir_s3_request *request,
+                                       bool *found, weir_error *err)
+{
+    weir_s3_refusal refusal;
+    weir_status status = weir_s3_send(client, request, &refusal, err);
+    *found = status == WEIR_OK;
+    bool is_missing = request->operation == WEIR_S3_HEAD
+                          ? refusal.status == AWS_HTTP_STATUS_CODE_404_NOT_FOUND
+                          : strcmp(refusal.code, "NoSuchKey") == 0;
+    return is_missing ? WEIR_OK : status;
+}
+
+static weir_status s3_read(void *store, const char *key, weir_buffer *out, bool *found,
+                           weir_error *err)
+{
+    weir_s3_request request = {.operation = WEIR_S3_GET,
+                               .key = key,
+                               .receive = weir_s3_receive_into_buffer,
+                               .context = out};
+    return send_unless_missing(client_of(store), &request, found, err);
+}
+
+typedef struct {
+    const weir_env *env;
+    weir_temporary file;
+} download;
+
+static weir_status receive_into_file(void *untyped, uint64_t offset, weir_bytes piece,
+                                     weir_error *err)
+{
+    const download *self = untyped;
+    int fd = self->file.fd;
+    if (offset == 0 && (ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0))
+        return weir_fail_errno(err, "cannot write %s", self->file.path);
+    return weir_file_write(self->env, fd, self->file.path, piece, err);
+}
+
+static weir_status s3_fetch(void *untyped, const char *key, const char *scratch_folder, char **path,
+                            weir_error *err)
+{
+    s3_store *store = untyped;
+    download self = {.env = store->env};
+    WEIR_TRY(weir_temporary_open(scratch_folder, &self.file, err));
+    weir_s3_request request = {
+        .operation = WEIR_S3_GET, .key = key, .receive = receive_into_file, .context = &self};
+    bool found;
+    weir_status status = send_unless_missing(&store->client, &request, &found, err);
+    if (found) {
+        close(self.file.fd);
+        *path = self.file.path;
+    } else {
+        weir_temporary_release(&self.file);
+    }
+    return status;
+}
+
+static weir_status s3_write(void *store, const char *key, weir_bytes bytes, weir_error *err)
+{
+    return weir_s3_send(client_of(store),
+                        &(weir_s3_request){.operation = WEIR_S3_PUT, .key = key, .body = bytes},
+                        NULL, err);
+}
+
+static weir_status fail_unconditional(const weir_s3_client *client, weir_error *err)
+{
+    return weir_fail(err, WEIR_ERR_IO,
+                     "the server at %s does not support conditional writes (If-None-Match), "
+                     "without which one commit to %s could overwrite another",
+                     client->address.origin, client->address.location);
+}
+
+static weir_status put_if_absent(weir_s3_client *client, const char *key, weir_bytes bytes,
+                                 bool *created, weir_error *err)
+{
+    weir_s3_request request = {
+        .operation = WEIR_S3_PUT, .key = key, .body = bytes, .only_if_absent = true};
+    weir_s3_refusal refusal;
+    weir_status status = weir_s3_send(client, &request, &refusal, err);
+    *created = status == WEIR_OK;
+    if (refusal.status == AWS_HTTP_STATUS_CODE_501_NOT_IMPLEMENTED)
+        return fail_unconditional(client, err);
+    return refusal.status == AWS_HTTP_STATUS_CODE_412_PRECONDITION_FAILED ? WEIR_OK : status;
+}
+
+/* Some servers take the header and ignore it. One that heeds it cannot create a key twice. */
+static weir_status probe(weir_s3_client *client, weir_error *err)
+{
+    weir_bytes text = weir_text_bytes("weir tests conditional writes on this file.\n");
+    bool created = true;
+    for (int tries = 0; created && tries < 2; tries++)
+        WEIR_TRY(put_if_absent(client, probe_key, text, &created, err));
+    return created ? fail_unconditional(client, err) : WEIR_OK;
+}
+
+static weir_status s3_create(void *untyped, const char *key, weir_bytes bytes, bool *created,
+                             weir_error *err)
+{
+    s3_store *store = untyped;
+    if (!store->heeds_conditions)
+        WEIR_TRY(probe(&store->client, err));
+    store->heeds_conditions = true;
+    return put_if_absent(&store->client, key, bytes, created, err);
+}
+
+static weir_status import_one(const void *context, size_t index, weir_error *err)
+{
+    const many *self = context;
+    const weir_move *move = &self->moves[index];
+    struct stat info;
+    if (stat(move->from, &info) != 0)
+        return weir_fail_errno(err, "cannot upload %s", move->from);
+    weir_s3_request request = {
+        .operation = WEIR_S3_PUT, .key = move->to, .file = move->from, .file_size = info.st_size};
+    WEIR_TRY(weir_s3_send(self->client, &request, NULL, err));
+    return unlink(move->from) ? weir_fail_errno(err, "cannot delete %s", move->from) : WEIR_OK;
+}
+
+static weir_status s3_import(void *store, const weir_move *moves, size_t count, weir_error *err)
+{
+    return weir_overlap(count, import_one, &(many){client_of(store), .moves = moves}, err);
+}
+
+static weir_status delete_key(weir_s3_client *client, const char *key, weir_error *err)
+{
+    bool found;
+    return send_unless_missing(client, &(weir_s3_request){.operation = WEIR_S3_DELETE, .key = key},
+                               &found, err);
+}
+
+/* Servers differ in how they refuse to copy what is not there, so look. */
+static bool has_moved(weir_s3_client *client, const weir_move *move)
+{
+    weir_error ignored;
+    bool has_from, has_to;
+    weir_s3_request from = {.operation = WEIR_S3_HEAD, .key = move->from},
+                    to = {.operation = WEIR_S3_HEAD, .key = move->to};
+    return send_unless_missing(client, &from, &has_from, &ignored) == WEIR_OK && !has_from &&
+           send_unless_missing(client, &to, &has_to, &ignored) == WEIR_OK && has_to;
+}
+
+static weir_status move_one(const void *context, size_t index, weir_error *err)
+{
+    const many *self = context;
+    const weir_move *move = &self->moves[index];
+    weir_s3_request copy = {.operation = WEIR_S3_COPY, .key = move->to, .source = move->from};
+    weir_status status = weir_s3_send(self->client, &copy, NULL, err);
+    if (status != WEIR_OK)
+        return has_moved(self->client, move) ? WEIR_OK : status;
+    return delete_key(self->client, move->from, err);
+}
+
+static weir_status s3_move(void *store, const weir_move *moves, size_t count, weir_error *err)
+{
+    return weir_overlap(count, move_one, &(many){client_of(store), .moves = moves}, err);
+}
+
+static weir_status remove_one(const void *context, size_t index, weir_error *err)
+{
+    const many *self = context;
+    return delete_key(self->client, self->keys[index], err);
+}
+
+static weir_status s3_remove(void *store, const char *const *keys, size_t count, weir_error *err)
+{
+    return weir_overlap(count, remove_one, &(many){client_of(store), .keys = keys}, err);
+}
+
+/* Replaces `page` with the next one, or a zeroed page with the first. */
+static weir_status turn_page(weir_s3_client *client, const char *folder, const char *after,
+                             weir_s3_page *page, weir_error *err)
+{
+    weir_buffer body = {0};
+    weir_s3_request request = {.operation = WEIR_S3_LIST,
+                               .key = folder,
+                               .after = strcmp(after, folder) > 0 ? after : NULL,
+                               .token = page->next_token,
+                               .receive = weir_s3_receive_into_buffer,
+                               .context = &body};
+    weir_status status = weir_s3_send(client, &request, NULL, err);
+    weir_s3_page_release(page);
+    if (status == WEIR_OK && !weir_s3_page_parse(weir_buffer_bytes(&body), page))
+        status = weir_fail(err, WEIR_ERR_IO, "cannot list %s/%s at %s: the answer is not S3's",
+                           client->address.location, folder, client->address.origin);
+    weir_buffer_release(&body);
+    return status;
+}
+
+static weir_status s3_list(void *store, const char *folder, const char *after, weir_arena *arena,
+                           weir_buffer *files, weir_error *err)
+{
+    weir_s3_client *client = client_of(store);
+    const char *prefix = client->address.prefix;
+    size_t prefix_size = strlen(prefix);
+    weir_s3_page page = {0};
+    weir_status status;
+    do {
+        status = turn_page(client, folder, after, &page, err);
+        WEIR_FOR_EACH (weir_stored_file, object, &page.objects) {
+            size_t size = strlen(object->key);
+            /* Consoles and Hadoop mark a folder with a key that ends in a slash. */
+            if (size <= prefix_size || object->key[size - 1] == '/')
+                continue;
+            object->key = weir_arena_text(arena, object->key + prefix_size, size - prefix_size);
+            *WEIR_PUSH(files, weir_stored_file) = *object;
+        }
+    } while (status == WEIR_OK && page.next_token);
+    weir_s3_page_release(&page);
+    return status;
+}
+
+const weir_storage_kind weir_storage_s3 = {.check = weir_s3_address_check,
+                                           .open = s3_open,
+                                           .close = s3_close,
+                                           .read = s3_read,
+                                           .fetch = s3_fetch,
+                                           .write = s3_write,
+                                           .create = s3_create,
+                                           .import = s3_import,
+                                           .move = s3_move,
+                                           .remove = s3_remove,
+                                           .list = s3_list};
