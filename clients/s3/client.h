@@ -19,7 +19,7 @@ typedef struct {
      * has many, for bodies up to WEIR_S3_SMALL_BODY, and `large` has few. */
     struct aws_s3_client *small, *large;
 
-    atomic_bool has_signed;    /* so credentials were found once */
+    atomic_bool has_answered;  /* the server has, so the settings were right once */
     atomic_bool has_moved;     /* bytes, since a request that waits last looked */
     atomic_bool is_awaited;    /* the last word on the server was a warning */
     _Atomic int64_t warned_at; /* monotonic, or 0 */

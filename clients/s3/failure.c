@@ -49,13 +49,13 @@ static bool refusal_passes(const weir_s3_refusal *refusal)
             refusal->status != AWS_HTTP_STATUS_CODE_507_INSUFFICIENT_STORAGE);
 }
 
-static bool is_bad_certificate(int error)
+/* On Linux the library does not say why a handshake failed. */
+static bool is_handshake(int error)
 {
-    return error == AWS_IO_TLS_UNKNOWN_ROOT_CERTIFICATE || error == AWS_IO_TLS_HOST_NAME_MISMATCH ||
-           error == AWS_IO_TLS_CERTIFICATE_EXPIRED || error == AWS_IO_TLS_CERTIFICATE_NOT_YET_VALID;
+    return error == AWS_IO_TLS_ERROR_NEGOTIATION_FAILURE;
 }
 
-bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_signed)
+bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_answered)
 {
     int error = failure->error;
     if (error == AWS_ERROR_S3_INTERNAL_ERROR || error == AWS_ERROR_S3_SLOW_DOWN ||
@@ -63,10 +63,10 @@ bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_signed)
         return true;
     if (failure->refusal.status)
         return refusal_passes(&failure->refusal);
-    if (is_from(error, AWS_C_AUTH_PACKAGE_ID)) /* a role's service has outages too */
-        return has_signed;
-    return (is_from(error, AWS_C_IO_PACKAGE_ID) && !is_bad_certificate(error) &&
-            error != AWS_IO_STREAM_READ_FAILED) ||
+    /* At first these are wrong settings; once they have worked, they are outages. */
+    if (is_from(error, AWS_C_AUTH_PACKAGE_ID) || is_handshake(error))
+        return has_answered;
+    return (is_from(error, AWS_C_IO_PACKAGE_ID) && error != AWS_IO_STREAM_READ_FAILED) ||
            is_from(error, AWS_C_HTTP_PACKAGE_ID);
 }
 
@@ -97,11 +97,10 @@ void weir_s3_failure_describe(const weir_s3_failure *failure, const weir_s3_addr
     else if (is_from(failure->error, AWS_C_AUTH_PACKAGE_ID))
         weir_buffer_append_text(out, "found no AWS credentials; set AWS_ACCESS_KEY_ID and "
                                      "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give weir a role");
-    else if (is_bad_certificate(failure->error))
-        weir_buffer_printf(out,
-                           "its certificate is not trusted (%s); AWS_CA_BUNDLE names the "
-                           "authorities to trust",
-                           aws_error_name(failure->error));
+    else if (is_handshake(failure->error))
+        weir_buffer_append_text(out,
+                                "the TLS handshake failed; check that the server speaks HTTPS, "
+                                "and name the authority of a private certificate in AWS_CA_BUNDLE");
     else
         weir_buffer_append_text(out, aws_error_str(failure->error));
 }

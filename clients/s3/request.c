@@ -8,6 +8,7 @@
 #include "core/timestamp.h"
 
 #include <aws/http/request_response.h>
+#include <aws/http/status_code.h>
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ typedef struct {
     weir_status received; /* what `receive` returned */
     weir_error *err;
     weir_s3_failure failure;
-    bool copy_is_confirmed;
+    bool has_received, copy_is_confirmed;
 
     pthread_mutex_t lock;
     pthread_cond_t over;
@@ -52,6 +53,7 @@ static int on_body(struct aws_s3_meta_request *sent, const struct aws_byte_curso
     (void)sent;
     attempt *self = untyped;
     const weir_s3_request *request = self->request;
+    self->has_received = true;
     if (request->operation == WEIR_S3_COPY) {
         char tag[2];
         weir_s3_xml_field((weir_bytes){body->ptr, body->len}, "ETag", tag, sizeof tag);
@@ -155,6 +157,12 @@ static weir_status try_once(weir_s3_client *client, const weir_s3_request *reque
     pthread_cond_destroy(&self.over);
     pthread_mutex_destroy(&self.lock);
     *failure = self.failure;
+    /* A download asks for ranges. An empty object has none, which the library only understands in
+     * AWS's own words. */
+    if (request->operation == WEIR_S3_GET &&
+        failure->refusal.status == AWS_HTTP_STATUS_CODE_416_REQUESTED_RANGE_NOT_SATISFIABLE &&
+        !self.has_received)
+        *failure = (weir_s3_failure){0};
     /* A copy's 200 is sent before the work. The library finds an error in the body that follows,
      * but takes an empty body for success. */
     if (request->operation == WEIR_S3_COPY && !failure->error && !self.copy_is_confirmed)
@@ -173,7 +181,7 @@ weir_status weir_s3_send(weir_s3_client *client, const weir_s3_request *request,
             *refusal = failure.refusal;
         WEIR_TRY(status);
         if (!failure.error || failure.refusal.status)
-            client->has_signed = true;
+            client->has_answered = true;
         if (!failure.error) {
             if (pause > FIRST_PAUSE && atomic_exchange(&client->is_awaited, false))
                 weir_log_info("S3 at %s is back", address->origin);
@@ -182,7 +190,7 @@ weir_status weir_s3_send(weir_s3_client *client, const weir_s3_request *request,
 
         weir_buffer cause = {0};
         weir_s3_failure_describe(&failure, address, &cause);
-        if (weir_s3_failure_passes(&failure, client->has_signed))
+        if (weir_s3_failure_passes(&failure, client->has_answered))
             warn(client, weir_buffer_text(&cause));
         else
             status = weir_fail(err, WEIR_ERR_IO, "cannot %s %s/%s at %s: %s",

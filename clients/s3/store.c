@@ -232,23 +232,31 @@ static weir_status turn_page(weir_s3_client *client, const char *folder, const c
     return status;
 }
 
+/* The key without the prefix, or NULL. Some servers stray from the folder when given `after`, and
+ * consoles and Hadoop mark a folder with a key that ends in a slash. */
+static const char *wanted_key(const char *whole, const char *prefix, const char *folder,
+                              const char *after)
+{
+    if (strncmp(whole, prefix, strlen(prefix)) != 0)
+        return NULL;
+    const char *key = whole + strlen(prefix);
+    bool is_in_range = strncmp(key, folder, strlen(folder)) == 0 && strcmp(key, after) > 0;
+    return is_in_range && key[strlen(key) - 1] != '/' ? key : NULL;
+}
+
 static weir_status s3_list(void *store, const char *folder, const char *after, weir_arena *arena,
                            weir_buffer *files, weir_error *err)
 {
     weir_s3_client *client = client_of(store);
-    const char *prefix = client->address.prefix;
-    size_t prefix_size = strlen(prefix);
     weir_s3_page page = {0};
     weir_status status;
     do {
         status = turn_page(client, folder, after, &page, err);
         WEIR_FOR_EACH (weir_stored_file, object, &page.objects) {
-            size_t size = strlen(object->key);
-            /* Consoles and Hadoop mark a folder with a key that ends in a slash. */
-            if (size <= prefix_size || object->key[size - 1] == '/')
-                continue;
-            object->key = weir_arena_text(arena, object->key + prefix_size, size - prefix_size);
-            *WEIR_PUSH(files, weir_stored_file) = *object;
+            const char *key = wanted_key(object->key, client->address.prefix, folder, after);
+            if (key)
+                *WEIR_PUSH(files, weir_stored_file) = (weir_stored_file){
+                    weir_arena_text(arena, key, strlen(key)), object->size, object->modified};
         }
     } while (status == WEIR_OK && page.next_token);
     weir_s3_page_release(&page);

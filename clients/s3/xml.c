@@ -37,7 +37,8 @@ static bool read_document(weir_bytes document, reading self)
 
 static int read_text(struct aws_xml_node *node, weir_arena *arena, const char **text)
 {
-    struct aws_byte_buf body = {0};
+    struct aws_byte_buf body;
+    aws_byte_buf_init(&body, aws_default_allocator(), 0);
     int result = aws_xml_node_as_body_unescaped(aws_default_allocator(), node, &body);
     if (result == AWS_OP_SUCCESS)
         *text = body.len ? weir_arena_text(arena, (const char *)body.buffer, body.len) : "";
