@@ -13,6 +13,7 @@ run_tests() {
     local reports=$BUILD_DIR/sanitizer-reports launcher=() failed=()
     ensure_duckdb
     build all
+    [[ $TOOLCHAIN != conda ]] || ensure_conda s3 seaweedfs=4.18
     ensure_venv test pytest==9.1.1 confluent-kafka==2.14.2 duckdb==2.0.1 pyarrow==27.0.0 deltalake==1.8.0
     rm -rf "$reports"
     mkdir "$reports"

@@ -1,8 +1,15 @@
+import shutil
 import subprocess
 
 import pytest
-from harness import Job
+from harness import WEIR, Job, keep_away_from_aws
 from kafka_cluster import KafkaCluster
+from seaweed import SeaweedFS
+from stores import DiskStore, S3Store
+
+
+def pytest_configure(config):
+    config.add_cleanup(keep_away_from_aws().close)
 
 
 @pytest.fixture
@@ -42,11 +49,53 @@ def kafka():
         cluster.remove()
 
 
+@pytest.fixture(scope="session")
+def with_s3(tmp_path_factory):
+    """Skips the test in a build that cannot reach S3."""
+    source = {"type": "file", "path": "in", "schema": {"id": "int"}}
+    sink = {"type": "parquet", "from": "in", "path": "s3://bucket"}
+    probe = Job(tmp_path_factory.mktemp("probe"))
+    probe.define({"name": "probe", "sources": {"in": source}, "sinks": {"out": sink}})
+    if (
+        b"without aws-c-s3"
+        in subprocess.run([WEIR, "check", probe.path], capture_output=True).stderr
+    ):
+        pytest.skip("this build has no aws-c-s3; the conda toolchain does")
+
+
+@pytest.fixture(scope="session")
+def s3(with_s3, tmp_path_factory):
+    """One S3 server for the whole session; each test takes a prefix of its own."""
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS is not on the PATH; ./dev test installs it")
+    server = SeaweedFS(tmp_path_factory.mktemp("s3"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+        shutil.rmtree(server.folder)
+
+
+@pytest.fixture
+def s3_store(job, s3):
+    s3.start()
+    return S3Store(job.folder / "mirror", s3)
+
+
+@pytest.fixture(params=["disk", "s3"])
+def store(request, job):
+    """Runs the test twice, with a place for a table: see stores.py."""
+    if request.param == "s3":
+        return request.getfixturevalue("s3_store")
+    return DiskStore(job.folder / "lake")
+
+
 @pytest.fixture(autouse=True)
-def running_broker(request):
-    """Starts the broker again after a test that left it stopped."""
-    if "kafka" in request.fixturenames:
-        request.getfixturevalue("kafka").start()
+def running_servers(request):
+    """Starts a server again after a test that left it stopped."""
+    for name in {"kafka", "s3"}.intersection(request.fixturenames):
+        request.getfixturevalue(name).start()
 
 
 @pytest.hookimpl(tryfirst=True)

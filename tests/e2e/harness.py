@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import signal
+import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +16,44 @@ ROOT = Path(__file__).resolve().parents[2]
 WEIR = Path(os.environ.get("WEIR_BINARY", ROOT / "build" / "weir"))
 SHARED_DATA = ROOT.parent / "shared" / "data"
 EPOCH = 1772323200  # 2026-03-01T00:00:00Z, from which the tests count their seconds
+AWS_KEYS = {
+    "AWS_ACCESS_KEY_ID": "made-up-key",
+    "AWS_SECRET_ACCESS_KEY": "canary-made-up-secret",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+
+def keep_away_from_aws():
+    """Keeps this process and its children from the user's account and from any metadata service.
+
+    Their endpoint is the returned socket, which refuses connections for as long as it is open.
+    """
+    nowhere = socket.socket()
+    nowhere.bind(("127.0.0.1", 0))
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_KEYS,
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{nowhere.getsockname()[1]}",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    )
+    for name in ["no_proxy", "NO_PROXY"]:
+        os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+    return nowhere
+
+
+def free_ports(count):
+    """The first of so many in a row.
+
+    They are below the ephemeral range, so that no client takes them while their server is down.
+    """
+    for first in random.SystemRandom().sample(range(20000, 32000, count), 100):
+        with ExitStack() as held, suppress(OSError):
+            for port in range(first, first + count):
+                held.enter_context(socket.socket()).bind(("127.0.0.1", port))
+            return first
+    raise AssertionError("no free ports")
 
 
 def seconds(text):

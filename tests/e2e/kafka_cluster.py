@@ -2,28 +2,13 @@
 
 import itertools
 import json
-import random
-import socket
 import subprocess
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
-from harness import ROOT, wait_for
+from harness import ROOT, free_ports, wait_for
 
 TIMEOUT = 60
-
-
-def free_port_pair():
-    """Below the ephemeral range, so that no client takes them while the broker is down."""
-    for port in random.SystemRandom().sample(range(20000, 32000, 2), 100):
-        with socket.socket() as broker, socket.socket() as controller:
-            try:
-                broker.bind(("127.0.0.1", port))
-                controller.bind(("127.0.0.1", port + 1))
-            except OSError:
-                continue
-            return port
-    raise AssertionError("no free ports")
 
 
 def results(futures):
@@ -32,7 +17,7 @@ def results(futures):
 
 class KafkaCluster:
     def __init__(self):
-        self.port = free_port_pair()
+        self.port = free_ports(2)
         self.brokers = f"127.0.0.1:{self.port}"
         self.running = False
         self.admin = None

@@ -1,0 +1,66 @@
+"""A place for one table, on disk or on S3, behind one interface.
+
+location          the sink's `path`
+env               for every weir process: `job.run(env=store.env)`
+storage_options   for delta-rs, with `location`
+keys()            the table's files, sorted
+mirror()          a local folder with the table's files as they are now; only for reading
+write(key, data)  adds a file, as another program would
+"""
+
+from contextlib import suppress
+
+from seaweed import BUCKET
+
+
+def keys_in(folder):
+    return sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
+
+
+def write_file(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+
+
+class DiskStore:
+    storage_options = None
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.location = str(folder)
+        self.env = {}
+
+    def keys(self):
+        return keys_in(self.folder)
+
+    def mirror(self):
+        return self.folder
+
+    def write(self, key, data):
+        write_file(self.folder / key, data)
+
+
+class S3Store:
+    def __init__(self, folder, server):
+        self.folder, self.server = folder, server
+        self.prefix = server.prefix()
+        self.location = f"s3://{BUCKET}/{self.prefix}"
+        self.env = server.env
+        self.storage_options = server.env | {"AWS_ALLOW_HTTP": "true"}
+
+    def keys(self):
+        return self.server.keys(self.prefix)
+
+    def mirror(self):
+        keys = self.keys()
+        for gone in set(keys_in(self.folder)).difference(keys):
+            (self.folder / gone).unlink()
+        for key in keys:
+            is_kept = key.endswith(".parquet") and (self.folder / key).exists()  # never rewritten
+            if not is_kept:
+                with suppress(FileNotFoundError):  # weir may be running
+                    write_file(self.folder / key, self.server.read(f"{self.prefix}/{key}"))
+        return self.folder
+
+    def write(self, key, data):
+        self.server.write(f"{self.prefix}/{key}", data)
