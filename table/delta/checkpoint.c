@@ -158,8 +158,13 @@ static weir_status publish(checkpoint_file *file, weir_delta_log *log, weir_erro
     char *hint =
         weir_format("{\"version\":%" PRId64 ",\"size\":%" PRId64 ",\"sizeInBytes\":%" PRId64 "}\n",
                     log->snapshot.version, finished.rows, finished.size);
-    weir_status status =
-        weir_storage_import(log->storage, &(weir_move){finished.draft, key}, 1, err);
+    /* On a disk Spark keeps a checksum beside each file, and fails to read one that has changed. */
+    const char *checksums[] = {
+        WEIR_DELTA_LOG_FOLDER "._last_checkpoint.crc",
+        weir_arena_format(&file->arena, WEIR_DELTA_LOG_FOLDER ".%s.crc", strchr(key, '/') + 1)};
+    weir_status status = weir_storage_delete(log->storage, checksums, WEIR_LENGTH(checksums), err);
+    if (status == WEIR_OK)
+        status = weir_storage_import(log->storage, &(weir_move){finished.draft, key}, 1, err);
     if (status == WEIR_OK)
         status = weir_storage_write(log->storage, WEIR_DELTA_LAST_CHECKPOINT, weir_text_bytes(hint),
                                     err);

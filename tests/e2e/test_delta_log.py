@@ -47,10 +47,13 @@ def test_a_checkpoint_stands_for_the_commits_before_it(table):
     rows = [{"id": -2, "k": "gone"}, {"id": -1, "k": "a/b"}]
     table.write(rows, partition_by="k", commit_properties=theirs)
     table.open().delete("k = 'gone'")
+    sparks_checksum = table.log / "._last_checkpoint.crc"
+    sparks_checksum.touch()
     run = start_eagerly(table, partition_by="k")
     feed(table, run, 0, 9)
     run.stop()
     assert table.checkpoints() == [10]
+    assert not sparks_checksum.exists()
     assert json.loads((table.log / "_last_checkpoint").read_text())["version"] == 10
     before = table.rows(), table.files()
     delete_commits(table, 10)
