@@ -124,9 +124,7 @@ static void put_each(const char *kind, json_t *bodies, weir_buffer *lines)
         weir_delta_put_action(kind, json_incref(json_object_iter_value(at)), lines);
 }
 
-/* Also moves the live files' actions to `kept`, which leaves those of removed files behind. */
-static weir_status write_actions(checkpoint_file *file, weir_delta_log *log, weir_spool *kept,
-                                 weir_error *err)
+static weir_status write_actions(checkpoint_file *file, const weir_delta_log *log, weir_error *err)
 {
     const weir_delta_snapshot *snapshot = &log->snapshot;
     weir_buffer *lines = &file->lines;
@@ -139,13 +137,12 @@ static weir_status write_actions(checkpoint_file *file, weir_delta_log *log, wei
     for (weir_delta_file *data; (data = weir_delta_next_file(snapshot, &cursor, &key));) {
         if (lines->size >= ROW_GROUP_TEXT)
             WEIR_TRY(write_row_group(file, err));
-        if (!data->is_live) {
+        if (data->is_live)
+            WEIR_TRY(
+                weir_spool_get(&log->adds, data->action_offset, data->action_size, lines, err));
+        else
             weir_delta_put_remove(key, data, data->time, false, lines);
-            continue;
-        }
-        WEIR_TRY(weir_spool_get(&log->adds, data->action_offset, data->action_size, lines, err));
-        weir_bytes action = {lines->data + lines->size - data->action_size, data->action_size};
-        WEIR_TRY(weir_spool_put(kept, action, &data->action_offset, err));
+        weir_buffer_append_byte(lines, '\n'); /* an empty line is no row */
     }
     return write_row_group(file, err);
 }
@@ -177,17 +174,13 @@ static weir_status publish(checkpoint_file *file, weir_delta_log *log, weir_erro
 static weir_status write_checkpoint(weir_delta_log *log, weir_error *err)
 {
     checkpoint_file file = {0};
-    weir_spool kept = {.env = log->env, .folder = log->scratch_folder};
     weir_status status = begin(&file, log, err);
     if (status == WEIR_OK)
-        status = write_actions(&file, log, &kept, err);
-    weir_spool_release(&log->adds);
-    log->adds = kept;
+        status = write_actions(&file, log, err);
     if (status == WEIR_OK)
         status = publish(&file, log, err);
-    log->checkpoint_version = log->snapshot.version;
-    if (status != WEIR_OK)
-        weir_delta_log_forget(log);
+    if (status == WEIR_OK)
+        log->checkpoint_version = log->snapshot.version;
     weir_draft_release(&file.draft, &file.recipe);
     weir_buffer_release(&file.lines);
     weir_arena_release(&file.arena);
@@ -230,11 +223,11 @@ static int64_t checkpoint_interval(const weir_delta_snapshot *snapshot)
 
 weir_status weir_delta_log_maintain(weir_delta_log *log, weir_error *err)
 {
-    weir_delta_snapshot *snapshot = &log->snapshot;
+    const weir_delta_snapshot *snapshot = &log->snapshot;
     if (snapshot->version - log->checkpoint_version < checkpoint_interval(snapshot))
         return WEIR_OK;
     int64_t now = log->env->now(log->env);
-    weir_delta_snapshot_drop_tombstones(snapshot, now - weir_delta_file_retention(snapshot));
+    WEIR_TRY(weir_delta_log_shrink(log, err));
     WEIR_TRY(write_checkpoint(log, err));
     if (now < log->next_cleanup ||
         weir_delta_property_is(snapshot, "delta.enableExpiredLogCleanup", "false"))

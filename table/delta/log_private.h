@@ -11,7 +11,8 @@ struct weir_delta_log {
     const char *scratch_folder;
 
     weir_delta_snapshot snapshot;
-    weir_spool adds;            /* the live files' actions, as a checkpoint has them */
+    weir_spool adds;            /* the files' `add` actions, as they were read */
+    size_t add_count;           /* in there, those of removed files too */
     int64_t commit_size;        /* of the snapshot's own commit; -1 if a checkpoint stood for it */
     int64_t checkpoint_version; /* the newest that is known, or 0 */
     int64_t next_cleanup;
@@ -19,6 +20,8 @@ struct weir_delta_log {
 
 /* Empties the snapshot, so that the next refresh starts over. */
 void weir_delta_log_forget(weir_delta_log *log);
+/* Lets go of expired tombstones, and of the actions of files that are no longer live. */
+weir_status weir_delta_log_shrink(weir_delta_log *log, weir_error *err);
 /* Replays the commit that follows the snapshot. */
 weir_status weir_delta_log_advance(weir_delta_log *log, weir_bytes commit, weir_error *err);
 

@@ -1,7 +1,6 @@
 /* From the log's files to the snapshot. */
 #include "clients/duckdb.h"
 #include "core/file.h"
-#include "core/json.h"
 #include "table/delta/log_private.h"
 
 #include <inttypes.h>
@@ -17,21 +16,41 @@ void weir_delta_log_forget(weir_delta_log *log)
     weir_delta_snapshot_release(&log->snapshot);
     weir_delta_snapshot_init(&log->snapshot);
     weir_spool_release(&log->adds);
+    log->add_count = 0;
     log->checkpoint_version = 0;
 }
 
-static weir_status put_aside(weir_delta_log *log, json_t *add, weir_delta_file *file,
-                             weir_error *err)
+static weir_status copy_live_actions(weir_delta_log *log, weir_spool *kept, weir_error *err)
 {
-    json_object_set_new(add, "dataChange", json_false());
     weir_buffer text = {0};
-    weir_buffer_append_text(&text, "{\"add\":");
-    weir_json_dump(add, &text);
-    weir_buffer_append_text(&text, "}\n");
-    file->action_size = text.size;
-    weir_status status =
-        weir_spool_put(&log->adds, weir_buffer_bytes(&text), &file->action_offset, err);
+    weir_status status = WEIR_OK;
+    uint32_t cursor = 0;
+    const char *key;
+    for (weir_delta_file *file; (file = weir_delta_next_file(&log->snapshot, &cursor, &key));) {
+        text.size = 0;
+        if (status == WEIR_OK && file->is_live)
+            status = weir_spool_get(&log->adds, file->action_offset, file->action_size, &text, err);
+        if (status == WEIR_OK && file->is_live)
+            status = weir_spool_put(kept, weir_buffer_bytes(&text), &file->action_offset, err);
+    }
     weir_buffer_release(&text);
+    return status;
+}
+
+weir_status weir_delta_log_shrink(weir_delta_log *log, weir_error *err)
+{
+    weir_delta_snapshot *snapshot = &log->snapshot;
+    weir_delta_snapshot_drop_tombstones(snapshot, log->env->now(log->env) -
+                                                      weir_delta_file_retention(snapshot));
+    if (log->add_count <= 2 * snapshot->live_count)
+        return WEIR_OK;
+    weir_spool kept = {.env = log->env, .folder = log->scratch_folder};
+    weir_status status = copy_live_actions(log, &kept, err);
+    weir_spool_release(&log->adds);
+    log->adds = kept;
+    log->add_count = snapshot->live_count;
+    if (status != WEIR_OK)
+        weir_delta_log_forget(log);
     return status;
 }
 
@@ -44,10 +63,12 @@ static weir_status replay_action(void *untyped, weir_bytes text, weir_error *err
         return weir_fail(err, WEIR_ERR_DATA, "an action is not valid JSON: %s", cause.text);
     weir_delta_file *added;
     weir_status status = weir_delta_snapshot_apply(&log->snapshot, action, &added, err);
-    if (status == WEIR_OK && added)
-        status = put_aside(log, json_object_get(action, "add"), added, err);
     json_decref(action);
-    return status;
+    if (status != WEIR_OK || !added)
+        return status;
+    log->add_count++;
+    added->action_size = text.size;
+    return weir_spool_put(&log->adds, text, &added->action_offset, err);
 }
 
 bool weir_delta_take_line(weir_bytes *commit, weir_bytes *line)
@@ -205,10 +226,15 @@ static weir_status refresh(weir_delta_log *log, weir_delta_listing *listing, wei
 weir_status weir_delta_log_refresh(weir_delta_log *log, weir_error *err)
 {
     weir_delta_listing listing = {0};
+    bool follows = log->snapshot.version >= 0;
     weir_status status = refresh(log, &listing, err);
     const weir_delta_entry *checkpoint = weir_delta_find_checkpoint(&listing, INT64_MAX);
-    if (status == WEIR_OK && checkpoint)
+    if (status == WEIR_OK && checkpoint && checkpoint->version > log->checkpoint_version) {
         log->checkpoint_version = checkpoint->version;
+        /* A handle that leaves checkpoints to others has to stay bounded too. */
+        if (follows)
+            status = weir_delta_log_shrink(log, err);
+    }
     weir_delta_listing_release(&listing);
     return status;
 }

@@ -10,6 +10,8 @@ SCHEMA = {"id": "bigint", "k": "string"}
 
 
 def pipeline(schema=SCHEMA, **sink):
+    """Compaction is off unless asked for, so that versions can be counted."""
+    sink = {"compact": False} | sink if "type" not in sink else sink
     return {
         "name": "archive",
         "batch_interval": "10ms",

@@ -165,10 +165,10 @@ def test_expired_log_files_are_deleted(table, properties, oldest):
 def test_a_checkpoint_of_many_files_has_each_once_and_no_expired_tombstone(table):
     table.run()
     table.set(checkpointInterval="1")
-    now, count = int(time.time() * 1000), 20_000
+    now, count = int(time.time() * 1000), 12_000
 
     def add(index):
-        stats = json.dumps({"numRecords": index, "minValues": {"k": "x" * 300}})
+        stats = json.dumps({"numRecords": index, "minValues": {"k": "x" * 900}})
         file = {"path": f"f%20{index}", "partitionValues": {}, "size": index, "stats": stats}
         return {"add": file | {"modificationTime": now, "dataChange": True}}
 
@@ -177,7 +177,8 @@ def test_a_checkpoint_of_many_files_has_each_once_and_no_expired_tombstone(table
         return {"remove": {"path": f"%66%20{index}", "deletionTimestamp": when, "dataChange": True}}
 
     table.commit(*map(add, range(count)))
-    table.commit(remove(0, 8), remove(1, 6))
+    gone = count * 3 // 5
+    table.commit(remove(0, 6), *(remove(index, 8) for index in range(1, gone)))
     run = start_eagerly(table)
     feed(table, run, 0, 2)
     run.stop()
@@ -185,9 +186,9 @@ def test_a_checkpoint_of_many_files_has_each_once_and_no_expired_tombstone(table
     assert checkpoint.num_row_groups > 1
     rows = checkpoint.read()
     found = [(a["path"], a["stats"]) for a in rows["add"].drop_null().to_pylist()]
-    expected = [(a["add"]["path"], a["add"]["stats"]) for a in map(add, range(2, count))]
+    expected = [(a["add"]["path"], a["add"]["stats"]) for a in map(add, range(gone, count))]
     assert sorted(pair for pair in found if pair[0].startswith("f%")) == sorted(expected)
-    assert [tombstone["path"] for tombstone in rows["remove"].drop_null().to_pylist()] == ["%66%201"]
+    assert [tombstone["path"] for tombstone in rows["remove"].drop_null().to_pylist()] == ["%66%200"]
 
 
 def test_kill_9_at_any_moment_leaves_each_row_once(table):
@@ -253,7 +254,7 @@ def test_a_second_copy_of_the_job_fences_the_first(table):
 
 
 def test_delta_rs_appends_deletes_compacts_and_alters_beside_the_job(table):
-    run = start_eagerly(table)
+    run = start_eagerly(table, compact=True)
     theirs, total = [], 0
     for step in range(1, 13):
         for _ in range(3):
