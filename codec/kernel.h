@@ -12,6 +12,11 @@ typedef struct {
     size_t (*count_utf8)(const uint8_t *bytes, const weir_record *records, size_t count);
     void (*decode_json)(struct weir_json_parser *parser, const uint8_t *bytes,
                         const weir_record *records, size_t count, weir_decoded *out);
+    /* For json/items.h. */
+    void (*find_json_items)(struct weir_json_parser *parser, const uint8_t *value,
+                            weir_buffer *entries, size_t depth);
+    void (*copy_json_string)(struct weir_json_parser *parser, const uint8_t *value,
+                             weir_buffer *out);
 } weir_kernel;
 
 extern const weir_kernel weir_kernel_avx2, weir_kernel_sse2, weir_kernel_portable;

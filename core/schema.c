@@ -97,6 +97,9 @@ void weir_field_use_shape(weir_field *field)
     /* How many entries a map has depends on which of its keys repeat. */
     if (field->type == WEIR_MAP)
         weir_field_use(field->children[0]->children[0]);
+    /* What is left over depends on what every other column takes. */
+    for (size_t i = 0; field->is_rescue && i < weir_field_index(field); i++)
+        weir_field_use(field->parent->children[i]);
 }
 
 void weir_field_use(weir_field *field)

@@ -12,6 +12,8 @@ enum {
     WEIR_MAX_DECIMAL_DIGITS = 38,
 };
 
+#define WEIR_RESCUED "_rescued"
+
 typedef enum {
     WEIR_BOOLEAN,
     WEIR_TINYINT,
@@ -40,6 +42,8 @@ typedef struct weir_field {
     struct weir_field **children;
     size_t child_count;
     bool is_row_time; /* a row is timed at most its stream's horizon after this value */
+    bool is_rescue;   /* a source's `_rescued`: it takes what the columns beside it do not */
+    bool is_inferred; /* the type is a guess, so no value is converted to fit it */
 
     /* Pruning. Only used fields are decoded and carried from step to step. */
     bool used;

@@ -103,6 +103,7 @@ void weir_json_reject(weir_json_parser *parser, weir_bytes record, size_t index,
     parser->scratch.size = 0;
     explain(parser, record, &parser->scratch);
     out->reject(out->context, index, weir_buffer_text(&parser->scratch));
+    parser->marks.size = 0;
     for (size_t i = 0; i < parser->root.child_count; i++)
         weir_json_node_undo(&parser->root.children[i], out->rows->length, parser->text.data);
 }

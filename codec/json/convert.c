@@ -1,6 +1,7 @@
 #include "codec/json/convert.h"
 
 #include "codec/json/number.h"
+#include "codec/json/rescue.h"
 #include "core/base64.h"
 #include "core/timestamp.h"
 
@@ -107,6 +108,9 @@ static bool to_real(conversion *from, weir_column *column)
         value = weir_number_real(&number, single, from->parser->c_locale);
         if (isinf(value))
             return refuse(from, "out of range");
+        if (column->field->is_inferred && fabs(value) >= (double)WEIR_EXACT_IN_DOUBLE &&
+            weir_number_is_whole_text(from->text))
+            return refuse(from, "it would be rounded");
     } else if (!name_real(from, &value)) {
         return false;
     }
@@ -174,16 +178,15 @@ static bool to_timestamp(conversion *from, weir_column *column)
 }
 
 /* In valid JSON a line break can only be white space between tokens. */
-static void append_on_one_line(weir_bytes text, weir_column *column)
+void weir_json_append_on_one_line(weir_bytes text, weir_buffer *out)
 {
     if (!memchr(text.data, '\n', text.size) && !memchr(text.data, '\r', text.size)) {
-        weir_column_append_bytes(column, text);
+        weir_buffer_append(out, text.data, text.size);
         return;
     }
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] != '\n' && text.data[i] != '\r')
-            weir_buffer_append_byte(&column->values, text.data[i]);
-    weir_column_end_bytes(column);
+            weir_buffer_append_byte(out, text.data[i]);
 }
 
 static bool to_binary(conversion *from, weir_column *column)
@@ -194,8 +197,19 @@ static bool to_binary(conversion *from, weir_column *column)
     return true;
 }
 
+/* Whether the value would change between a string and something else, as "007" would to 7. */
+static bool changes_kind(const conversion *from)
+{
+    weir_type type = from->node->type;
+    if (from->node->field->epoch_unit_us)
+        return false;
+    return from->is_string != (type >= WEIR_DATE && type != WEIR_JSON);
+}
+
 static bool convert(conversion *from, weir_column *column)
 {
+    if (column->field->is_inferred && changes_kind(from))
+        return false;
     switch (from->node->type) {
     case WEIR_BOOLEAN:
         return to_boolean(from, column);
@@ -217,7 +231,8 @@ static bool convert(conversion *from, weir_column *column)
         weir_column_append_bytes(column, from->text);
         return true;
     case WEIR_JSON:
-        append_on_one_line(from->text, column);
+        weir_json_append_on_one_line(from->text, &column->values);
+        weir_column_end_bytes(column);
         return true;
     case WEIR_BINARY:
         return to_binary(from, column);
@@ -227,6 +242,13 @@ static bool convert(conversion *from, weir_column *column)
         break;
     }
     return false;
+}
+
+/* It cannot be null, so its misfit cannot be rescued. */
+static bool is_map_key(const weir_field *field)
+{
+    const weir_field *map = field->parent->parent;
+    return map && map->type == WEIR_MAP && field == field->parent->children[0];
 }
 
 void weir_json_convert(weir_json_parser *parser, weir_json_node *node, weir_bytes value)
@@ -241,7 +263,11 @@ void weir_json_convert(weir_json_parser *parser, weir_json_node *node, weir_byte
         return;
     /* The null shows a later duplicate of the key that there is something to take back. */
     weir_column_append_own_nulls(node->column, 1);
-    parser->has_misfit = true;
+    if (parser->rescued && !is_map_key(node->field)) {
+        weir_json_rescue(parser, value.data);
+        return;
+    }
+    parser->has_misfit = parser->may_reject = true;
     if (!node->misfit.data) {
         node->misfit = value;
         node->why = from.why;

@@ -1,6 +1,6 @@
 #include "codec/decoder.h"
 
-#include "codec/json/parser.h"
+#include "codec/json/rescue.h"
 
 enum {
     MAX_IDLE_BUFFER = 1 << 20 /* so that one huge record does not keep its memory */
@@ -18,6 +18,7 @@ void weir_json_forget_keys(weir_json_parser *parser)
 {
     weir_json_keys_clear(&parser->keys);
     weir_json_node_forget_keys(&parser->root, parser->keys.none);
+    weir_json_node_forget_keys(&parser->unseen, parser->keys.none);
 }
 
 void *weir_json_open(const weir_kernel *kernel, const weir_field *schema, size_t column_count,
@@ -28,6 +29,7 @@ void *weir_json_open(const weir_kernel *kernel, const weir_field *schema, size_t
     parser->prefix = framed ? WEIR_JSON_FRAME_SIZE : 0;
     parser->c_locale = weir_allocated(newlocale(LC_ALL_MASK, "C", (locale_t)0));
     weir_json_keys_init(&parser->keys, weir_json_node_init(&parser->root, schema, column_count));
+    weir_json_rescue_init(parser);
     weir_json_forget_keys(parser);
     return parser;
 }
@@ -55,6 +57,9 @@ static void json_decode(void *decoder, const uint8_t *bytes, const weir_record *
     weir_json_node_bind(&parser->root, out->rows);
     parser->kernel->decode_json(parser, bytes, records, count, out);
     weir_json_node_finish(&parser->root, out->rows->length);
+    if (parser->copy.capacity > MAX_IDLE_BUFFER)
+        weir_json_release_items(parser);
+    release_if_large(&parser->marks);
     release_if_large(&parser->copy);
     release_if_large(&parser->scratch);
 }
@@ -64,6 +69,8 @@ static void json_close(void *decoder)
     weir_json_parser *parser = decoder;
     weir_json_node_release(&parser->root);
     weir_json_keys_release(&parser->keys);
+    weir_json_release_items(parser);
+    weir_buffer_release(&parser->marks);
     freelocale(parser->c_locale);
     weir_buffer_release(&parser->copy);
     weir_buffer_release(&parser->scratch);

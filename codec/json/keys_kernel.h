@@ -64,7 +64,9 @@ static weir_json_node *find_member(weir_json_parser *parser, const weir_json_key
     bool repaired = parser->repaired;
     read_string(parser, skip_space(p));
     parser->repaired = repaired;
-    return weir_json_node_member(scope->member, weir_buffer_bytes(&parser->scratch));
+    weir_json_node *member =
+        weir_json_node_member(scope->member, weir_buffer_bytes(&parser->scratch));
+    return parser->rescued && (!member || member == parser->rescued) ? &parser->unseen : member;
 }
 
 typedef struct {

@@ -29,6 +29,7 @@ size_t weir_json_merge_entries(const weir_column *keys, weir_json_entry *entries
             slot = (slot + 1) & (slot_count - 1);
         if (slots[slot]) {
             entries[slots[slot] - 1].value = entries[i].value;
+            entries[slots[slot] - 1].end = entries[i].end;
             entries[i].key = NULL;
         } else {
             slots[slot] = (uint32_t)i + 1;

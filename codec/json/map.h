@@ -3,9 +3,10 @@
 
 #include "core/column.h"
 
-/* Where a member's key and value start in the record. */
+/* Where a member's key and value start in the record, and where the value ends. */
 typedef struct {
-    const uint8_t *key, *value;
+    const uint8_t *key, *value, *end;
+    size_t name_row;
 } weir_json_entry;
 
 /* Leaves one entry for each distinct key, in the place of its first and with the value of its last,

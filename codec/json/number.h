@@ -21,6 +21,18 @@ typedef enum {
     WEIR_NUMBER_TOO_LARGE,
 } weir_number_fit;
 
+/* A double holds every integer of a smaller magnitude. */
+#define WEIR_EXACT_IN_DOUBLE (INT64_C(1) << 53)
+
+/* Whether a number is written with no point and no exponent. */
+static inline bool weir_number_is_whole_text(weir_bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] == '.' || (text.data[i] | 0x20) == 'e')
+            return false;
+    return true;
+}
+
 /* JSON's grammar, but a plus sign and leading zeros may come first. `text` is borrowed, and is
  * followed by 8 readable bytes, the first of which cannot continue a number. */
 bool weir_number_parse(weir_bytes text, weir_number *number);

@@ -1,6 +1,7 @@
 /* The state of one JSON decoder, and what its kernel calls off the fast path. */
 #pragma once
 
+#include "codec/json/items.h"
 #include "codec/json/node.h"
 #include "codec/kernel.h"
 
@@ -49,6 +50,12 @@ typedef struct weir_json_parser {
     const weir_json_node *suspect;
     const char *likely_unit;
     bool advised;
+
+    weir_json_node *rescued; /* NULL unless that column is used */
+    weir_json_node unseen;   /* then the member of every key that a struct lacks */
+    weir_buffer marks;       /* where the record's values for that column start */
+    bool may_reject;         /* a misfit has been noted on a node */
+    weir_json_items *levels; /* by depth */
 } weir_json_parser;
 
 /* Rejects the record that has just failed, and takes its values back. */

@@ -47,6 +47,7 @@ WEIR_INLINE bool read_text(weir_json_parser *parser, size_t row)
             return refuse(parser, WEIR_JSON_NOT_OBJECT);
         }
     }
+    const uint8_t *start = p;
     if (!(p = fill_struct(parser, p, &parser->root, row, 0)))
         return false;
     const uint8_t *end = parser->text.data + parser->text.size;
@@ -54,7 +55,7 @@ WEIR_INLINE bool read_text(weir_json_parser *parser, size_t row)
         fail(parser, p, "the end of the record");
         return false;
     }
-    if (WEIR_UNLIKELY(parser->has_misfit) && weir_json_node_first_misfit(&parser->root))
+    if (WEIR_UNLIKELY(parser->has_misfit) && !weir_json_settle(parser, start, row))
         return refuse(parser, WEIR_JSON_MISFIT);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "codec/json/convert.h"
 #include "codec/json/keys_kernel.h"
 #include "codec/json/map.h"
+#include "codec/json/rescue.h"
 
 static const uint8_t *skip_object(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
                                   size_t depth);
@@ -163,6 +164,16 @@ static const uint8_t *skip_object(weir_json_parser *parser, const uint8_t *p, we
     return p;
 }
 
+/* A null is as good as absent, as it is for a column. */
+__attribute__((noinline)) static const uint8_t *skip_unseen(weir_json_parser *parser,
+                                                            found_key found, size_t depth)
+{
+    const uint8_t *value = skip_space(found.value);
+    if (!is_word(value, "null"))
+        weir_json_rescue(parser, value);
+    return skip_value(parser, value, found.key, depth);
+}
+
 static const uint8_t *fill_struct(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
                                   size_t row, size_t depth)
 {
@@ -180,8 +191,13 @@ static const uint8_t *fill_struct(weir_json_parser *parser, const uint8_t *p, we
             p = skip_value(parser, found.value, found.key, depth + 1);
             continue;
         }
-        if (WEIR_UNLIKELY(member->column->length > row))
+        if (WEIR_UNLIKELY(member->column->length > row)) {
+            if (member == &parser->unseen) {
+                p = skip_unseen(parser, found, depth + 1);
+                continue;
+            }
             weir_json_node_undo(member, row, start);
+        }
         p = fill_value(parser, skip_space(found.value), member, row, depth + 1);
     } while (advance(parser, &p, '}'));
     return p;
@@ -214,18 +230,18 @@ static const uint8_t *fill_list(weir_json_parser *parser, const uint8_t *p, weir
     return p;
 }
 
-static const uint8_t *find_entries(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
-                                   size_t depth)
+static const uint8_t *find_entries(weir_json_parser *parser, const uint8_t *p, weir_json_key *scope,
+                                   weir_buffer *entries, size_t depth)
 {
-    node->entries.size = 0;
+    entries->size = 0;
     if (!enter(parser, &p, '}', depth))
         return p;
     do {
         weir_json_entry entry = {.key = skip_space(p), .value = skip_key(parser, p)};
         if (!entry.value)
             return NULL;
-        *WEIR_PUSH(&node->entries, weir_json_entry) = entry;
-        p = skip_value(parser, entry.value, &node->scope, depth + 1);
+        p = entry.end = skip_value(parser, entry.value, scope, depth + 1);
+        *WEIR_PUSH(entries, weir_json_entry) = entry;
     } while (advance(parser, &p, '}'));
     return p;
 }
@@ -243,7 +259,7 @@ static void fill_entries(weir_json_parser *parser, const weir_json_entry *entrie
 static const uint8_t *fill_map(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
                                size_t depth)
 {
-    if (!(p = find_entries(parser, p, node, depth)))
+    if (!(p = find_entries(parser, p, &node->scope, &node->entries, depth)))
         return NULL;
     weir_json_entry *entries = WEIR_ITEMS(&node->entries, weir_json_entry);
     size_t count = WEIR_COUNT(&node->entries, weir_json_entry), distinct = count;
@@ -261,4 +277,27 @@ static const uint8_t *fill_map(weir_json_parser *parser, const uint8_t *p, weir_
     pair->column->length += distinct;
     weir_column_end_list(node->column, distinct);
     return p;
+}
+
+static inline void find_json_items(weir_json_parser *parser, const uint8_t *p, weir_buffer *entries,
+                                   size_t depth)
+{
+    weir_json_key *scope = &parser->unseen.scope;
+    if (*p == '{') {
+        find_entries(parser, p, scope, entries, depth);
+        return;
+    }
+    entries->size = 0;
+    if (!enter(parser, &p, ']', depth))
+        return;
+    do {
+        weir_json_entry entry = {.value = skip_space(p)};
+        p = entry.end = skip_value(parser, entry.value, scope, depth + 1);
+        *WEIR_PUSH(entries, weir_json_entry) = entry;
+    } while (advance(parser, &p, ']'));
+}
+
+static inline void copy_json_string(weir_json_parser *parser, const uint8_t *p, weir_buffer *out)
+{
+    copy_string(parser, p, out);
 }
