@@ -2,11 +2,11 @@
 #include "bench/tweets/exit.h"
 #include "bench/tweets/topic.h"
 #include "core/env.h"
+#include "core/file.h"
 #include "core/log.h"
 #include "core/option.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <getopt.h>
 #include <librdkafka/rdkafka_mock.h>
 #include <signal.h>
@@ -192,16 +192,11 @@ static weir_status run(demo *self, weir_error *err)
     return fed;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
-{
-    (void)info, (void)kind, (void)place;
-    return remove(path);
-}
-
 static void release(demo *self)
 {
-    if (self->state_dir && nftw(self->state_dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0)
-        weir_log_warning("cannot remove %s", self->state_dir);
+    weir_error err;
+    if (self->state_dir && weir_folder_remove(self->state_dir, &err) != WEIR_OK)
+        weir_log_warning("%s", err.message);
     free(self->state_dir);
     tweet_topic_close(&self->topic);
     if (self->mock)

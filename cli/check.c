@@ -10,8 +10,15 @@ static weir_status check(const weir_invocation *invocation, weir_buffer *out, we
 {
     (void)out;
     weir_plan *plan;
-    WEIR_TRY(weir_invocation_load(invocation, &plan, err));
-    weir_log_info("%s is valid", invocation->operands[0]);
+    WEIR_TRY(weir_invocation_load_as(invocation, WEIR_SCHEMAS_AWAITED, &plan, err));
+    const weir_part *source = weir_plan_awaiting(plan);
+    if (source)
+        weir_log_info(
+            "%s is valid as far as can be told: the first run infers the schema of '%s', "
+            "so of the steps and sinks after it only the options' names and forms are checked",
+            invocation->operands[0], source->name);
+    else
+        weir_log_info("%s is valid", invocation->operands[0]);
     weir_plan_free(plan);
     return WEIR_OK;
 }
@@ -19,7 +26,7 @@ static weir_status check(const weir_invocation *invocation, weir_buffer *out, we
 static weir_status explain(const weir_invocation *invocation, weir_buffer *out, weir_error *err)
 {
     weir_plan *plan;
-    WEIR_TRY(weir_invocation_load(invocation, &plan, err));
+    WEIR_TRY(weir_invocation_load_as(invocation, WEIR_SCHEMAS_AWAITED, &plan, err));
     weir_plan_explain(plan, out);
     weir_plan_free(plan);
     return WEIR_OK;

@@ -3,6 +3,8 @@
 extern const weir_command weir_command_run;
 extern const weir_command weir_command_check;
 extern const weir_command weir_command_explain;
+extern const weir_command weir_command_schema_infer;
+extern const weir_command weir_command_schema_check;
 extern const weir_command weir_command_table_history;
 extern const weir_command weir_command_table_compact;
 extern const weir_command weir_command_table_vacuum;
@@ -13,6 +15,8 @@ const weir_command *const weir_commands[] = {
     &weir_command_run,
     &weir_command_check,
     &weir_command_explain,
+    &weir_command_schema_infer,
+    &weir_command_schema_check,
     &weir_command_table_history,
     &weir_command_table_compact,
     &weir_command_table_vacuum,

@@ -32,8 +32,8 @@ const weir_flag weir_flag_memory = {
     .help = "The memory that queues, batches and caches are sized for.",
 };
 
-weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
-                                 weir_error *err)
+weir_status weir_invocation_load_as(const weir_invocation *invocation, weir_schema_use use,
+                                    weir_plan **plan, weir_error *err)
 {
     weir_override overrides[WEIR_MAX_FLAGS];
     size_t count = 0;
@@ -47,5 +47,11 @@ weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **
             overrides[count++] = (weir_override){
                 .key = flag->setting, .text = text, .origin = given ? flag->name : flag->variable};
     }
-    return weir_plan_load(invocation->operands[0], overrides, count, plan, err);
+    return weir_plan_load(invocation->operands[0], overrides, count, use, plan, err);
+}
+
+weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
+                                 weir_error *err)
+{
+    return weir_invocation_load_as(invocation, WEIR_SCHEMAS_NEEDED, plan, err);
 }

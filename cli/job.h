@@ -9,3 +9,6 @@ extern const weir_flag weir_flag_state_dir, weir_flag_http, weir_flag_threads, w
 /* Loads the file that the first operand names, under the command's flags and their variables. */
 weir_status weir_invocation_load(const weir_invocation *invocation, weir_plan **plan,
                                  weir_error *err);
+/* The same, for a command that can do without the schemas that are yet to be inferred. */
+weir_status weir_invocation_load_as(const weir_invocation *invocation, weir_schema_use use,
+                                    weir_plan **plan, weir_error *err);

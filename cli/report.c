@@ -87,9 +87,11 @@ static char *describe(const weir_plan *plan, weir_engine *engine)
         const weir_part *part = plan->parts[i];
         json_object_set_new(json_object_get(report, weir_section_options[part->role].name),
                             part->name,
-                            describe_part(part->role, weir_engine_counters(engine, part)));
+                            describe_part(part->role, engine ? weir_engine_counters(engine, part)
+                                                             : (weir_counters){0}));
     }
-    json_object_set_new(report, "run", describe_run(weir_engine_stats(engine)));
+    json_object_set_new(report, "run",
+                        describe_run(engine ? weir_engine_stats(engine) : (weir_run_stats){0}));
     char *json = weir_allocated(json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)));
     char *text = weir_format("%s\n", json);
     free(json);

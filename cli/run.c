@@ -1,13 +1,12 @@
+#include "cli/first_run.h"
 #include "cli/job.h"
+#include "cli/loop.h"
 #include "cli/progress.h"
 #include "cli/report.h"
-#include "cli/signals.h"
 #include "core/log.h"
 #include "server/server.h"
 
-#include <event2/thread.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <unistd.h>
 
 static const weir_flag flag_once = {
@@ -34,10 +33,11 @@ static const weir_flag flag_report = {
 };
 
 typedef struct {
-    const weir_plan *plan;
+    weir_plan *plan;
     const char *report; /* NULL for none */
     weir_run_options options;
-    weir_engine *engine;
+    weir_engine *engine; /* NULL while schemas are inferred */
+    bool is_stopping;
 } job_run;
 
 static weir_status write_report(const job_run *run, weir_error *err)
@@ -49,8 +49,10 @@ static void on_stop(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    const job_run *run = context;
-    weir_engine_stop(run->engine);
+    job_run *run = context;
+    run->is_stopping = true;
+    if (run->engine)
+        weir_engine_stop(run->engine);
 }
 
 /* To the state, this is one more crash. */
@@ -70,6 +72,8 @@ static weir_status drive(const job_run *run, weir_error *err)
     weir_server *server = NULL;
     WEIR_TRY(weir_server_open(run->plan, run->engine, loop, &server, err));
     weir_progress_line *progress = weir_progress_line_start(run->plan, run->engine, loop);
+    if (run->is_stopping)
+        weir_engine_stop(run->engine);
     weir_engine_start(run->engine);
     if (event_base_loop(loop, EVLOOP_NO_EXIT_ON_EMPTY) < 0) {
         /* The engine cannot be wound down without its loop. */
@@ -91,7 +95,9 @@ static void mention_dead_letters(const job_run *run)
 
 static weir_status run_engine(job_run *run, weir_error *err)
 {
-    WEIR_TRY(weir_engine_open(run->plan, &run->options, &run->engine, err));
+    WEIR_TRY(weir_open_inferring(run->plan, &run->options, &run->is_stopping, &run->engine, err));
+    if (!run->engine)
+        return write_report(run, err);
     weir_status status = drive(run, err);
     mention_dead_letters(run);
     weir_error report_err;
@@ -103,33 +109,20 @@ static weir_status run_engine(job_run *run, weir_error *err)
     return status;
 }
 
-static weir_status run_with_signals(job_run *run, weir_error *err)
+static weir_status run_with_lookaheads(job_run *run, weir_error *err)
 {
-    /* A closed pipe or a file size limit should be a write that fails, with a message. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    struct event *stop = weir_allocated(event_new(run->options.loop, -1, 0, on_stop, run));
-    struct event *abandon = weir_allocated(event_new(run->options.loop, -1, 0, on_abandon, run));
-    weir_signals *signals = NULL;
-    weir_status status = weir_signals_watch(stop, abandon, &signals, err);
-    if (status == WEIR_OK) {
-        status = run_engine(run, err);
-        weir_signals_close(signals);
+    size_t count = run->plan->part_count;
+    weir_lookahead *lookaheads = run->options.lookaheads = weir_alloc(count, sizeof *lookaheads);
+    for (size_t i = 0; i < count; i++)
+        lookaheads[i].fd = -1;
+    weir_status status = run_engine(run, err);
+    for (size_t i = 0; i < count; i++) {
+        weir_buffer_release(&lookaheads[i].bytes);
+        if (lookaheads[i].fd >= 0)
+            close(lookaheads[i].fd);
     }
-    event_free(stop);
-    event_free(abandon);
+    free(lookaheads);
     return status;
-}
-
-static struct event_base *make_loop(void)
-{
-    evthread_use_pthreads();
-    struct event_config *config = weir_allocated(event_config_new());
-    /* Otherwise timers follow a coarse clock, and batches close up to 4 ms late. */
-    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
-    struct event_base *loop = event_base_new_with_config(config);
-    event_config_free(config);
-    return loop;
 }
 
 static weir_run_mode mode_of(const weir_invocation *invocation)
@@ -139,8 +132,7 @@ static weir_run_mode mode_of(const weir_invocation *invocation)
     return weir_flag_value(invocation, &flag_once) ? WEIR_RUN_ONCE : WEIR_RUN_FOREVER;
 }
 
-static weir_status run_plan(const weir_plan *plan, const weir_invocation *invocation,
-                            weir_error *err)
+static weir_status run_plan(weir_plan *plan, const weir_invocation *invocation, weir_error *err)
 {
     /* A drain cannot be undone, so neither flag may win in silence. */
     if (weir_flag_value(invocation, &flag_once) && weir_flag_value(invocation, &flag_drain))
@@ -149,16 +141,16 @@ static weir_status run_plan(const weir_plan *plan, const weir_invocation *invoca
     job_run run = {.plan = plan, .report = weir_flag_value(invocation, &flag_report)};
     if (run.report)
         WEIR_TRY(weir_report_check(run.report, err));
+    weir_loop loop;
+    WEIR_TRY(weir_loop_open(&loop, on_stop, on_abandon, &run, err));
     run.options = (weir_run_options){
         .mode = mode_of(invocation),
         .accept_loss = weir_flag_value(invocation, &flag_accept_loss) != NULL,
         .env = &weir_system_env,
-        .loop = make_loop(),
+        .loop = loop.base,
     };
-    if (!run.options.loop)
-        return weir_fail_errno(err, "cannot make the event loop");
-    weir_status status = run_with_signals(&run, err);
-    event_base_free(run.options.loop);
+    weir_status status = run_with_lookaheads(&run, err);
+    weir_loop_close(&loop);
     return status;
 }
 
@@ -166,7 +158,7 @@ static weir_status run_job(const weir_invocation *invocation, weir_buffer *out, 
 {
     (void)out;
     weir_plan *plan;
-    WEIR_TRY(weir_invocation_load(invocation, &plan, err));
+    WEIR_TRY(weir_invocation_load_as(invocation, WEIR_SCHEMAS_AWAITED, &plan, err));
     weir_status status = run_plan(plan, invocation, err);
     weir_plan_free(plan);
     return status;

@@ -4,6 +4,10 @@
 #define WEIR_VEC_AVX2
 #include "codec/json/records_kernel.h"
 
-const weir_kernel weir_kernel_avx2 = {
-    .name = "avx2", .is_utf8 = is_utf8, .count_utf8 = count_utf8, .decode_json = decode_json, .find_json_items = find_json_items, .copy_json_string = copy_json_string};
+const weir_kernel weir_kernel_avx2 = {.name = "avx2",
+                                      .is_utf8 = is_utf8,
+                                      .count_utf8 = count_utf8,
+                                      .decode_json = decode_json,
+                                      .find_json_items = find_json_items,
+                                      .copy_json_string = copy_json_string};
 #endif

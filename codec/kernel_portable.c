@@ -1,5 +1,9 @@
 #include "codec/json/records_kernel.h"
 #include "codec/kernel.h"
 
-const weir_kernel weir_kernel_portable = {
-    .name = "portable", .is_utf8 = is_utf8, .count_utf8 = count_utf8, .decode_json = decode_json, .find_json_items = find_json_items, .copy_json_string = copy_json_string};
+const weir_kernel weir_kernel_portable = {.name = "portable",
+                                          .is_utf8 = is_utf8,
+                                          .count_utf8 = count_utf8,
+                                          .decode_json = decode_json,
+                                          .find_json_items = find_json_items,
+                                          .copy_json_string = copy_json_string};

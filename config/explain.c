@@ -60,15 +60,10 @@ static void format_value(const weir_option *option, const void *value, bool is_s
     }
 }
 
-/* Users' text must not drive the terminal or forge a line. */
 static void append_line(const char *label, weir_bytes text, weir_buffer *out)
 {
     weir_buffer_printf(out, "  %s%s", label, *label ? ": " : "");
-    for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] < ' ' || text.data[i] == 0x7f)
-            weir_buffer_printf(out, "\\x%02x", text.data[i]);
-        else
-            weir_buffer_append_byte(out, text.data[i]);
+    weir_buffer_append_printable(out, text);
     weir_buffer_append_byte(out, '\n');
 }
 
@@ -133,6 +128,11 @@ static void explain_part(const weir_part *part, weir_buffer *out)
     explain_options(part->type->options, part->plan, part->settings, out);
     if (part->role == WEIR_SOURCE)
         explain_options(weir_source_options, &part->source, part->settings, out);
+    if (part->output.awaits_schema) {
+        append_line("", weir_text_bytes("its columns are not known until a schema is inferred"),
+                    out);
+        return;
+    }
     if (part->type->explain)
         explain_notes(part, out);
     if (part->role != WEIR_SINK)

@@ -3,25 +3,12 @@
 #include "config/parts.h"
 #include "config/syntax.h"
 #include "config/variables.h"
-#include "core/file.h"
 
 #include <ctype.h>
 
 enum {
-    MAX_FILE_SIZE = 1 << 20,
     MAX_NAME_SIZE = 200,
 };
-
-static weir_status read_tree(const char *path, weir_arena *arena, weir_node **root, weir_error *err)
-{
-    weir_buffer text = {0};
-    weir_status status = weir_file_read(path, MAX_FILE_SIZE, &text, err);
-    if (status == WEIR_OK)
-        status = weir_syntax_parse(weir_arena_text(arena, path, strlen(path)),
-                                   weir_buffer_bytes(&text), arena, root, err);
-    weir_buffer_release(&text);
-    return status;
-}
 
 /* Keys that start with `x-` only hold anchors, as in Compose files. */
 static void drop_extensions(weir_node *root)
@@ -115,21 +102,28 @@ static weir_status configure(weir_plan *plan, const weir_node *root, const weir_
 }
 
 static weir_status build(weir_plan *plan, const char *path, const weir_override *overrides,
-                         size_t override_count, weir_error *err)
+                         size_t override_count, weir_schema_use use, weir_error *err)
 {
     weir_node *root = NULL;
-    WEIR_TRY(read_tree(path, &plan->arena, &root, err));
+    WEIR_TRY(weir_syntax_read(path, &plan->arena, &root, err));
     WEIR_TRY(check_root(root, err));
     WEIR_TRY(configure(plan, root, overrides, override_count, err));
+    if (use == WEIR_SCHEMAS_IGNORED)
+        return weir_parts_add_bare_sources(plan, root, err);
     WEIR_TRY(weir_parts_add(plan, root, err));
+    const weir_part *source = weir_plan_awaiting(plan);
+    if (source && use == WEIR_SCHEMAS_NEEDED)
+        return weir_node_fail(source->settings, err,
+                              "%s has no `schema`, and no run has inferred one in %s", source->name,
+                              plan->job.state_dir);
     return weir_plan_check(plan, root, err);
 }
 
 weir_status weir_plan_load(const char *path, const weir_override *overrides, size_t override_count,
-                           weir_plan **plan, weir_error *err)
+                           weir_schema_use use, weir_plan **plan, weir_error *err)
 {
     *plan = weir_plan_new();
-    if (build(*plan, path, overrides, override_count, err) == WEIR_OK)
+    if (build(*plan, path, overrides, override_count, use, err) == WEIR_OK)
         return WEIR_OK;
     weir_plan_free(*plan);
     *plan = NULL;

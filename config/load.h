@@ -1,4 +1,4 @@
-/* A pipeline file to a checked plan. Nothing but the file and the environment is read. */
+/* A pipeline file to a checked plan. Only it, its schemas and the environment are read. */
 #pragma once
 
 #include "dstream/plan.h"
@@ -10,7 +10,13 @@ typedef struct {
     const char *origin; /* the flag or the variable, for messages */
 } weir_override;
 
+typedef enum {
+    WEIR_SCHEMAS_NEEDED,  /* declared, or inferred by an earlier run */
+    WEIR_SCHEMAS_AWAITED, /* a source may have none yet */
+    WEIR_SCHEMAS_IGNORED, /* the plan has the sources alone, as if none had one */
+} weir_schema_use;
+
 /* An override beats the file, and a later one an earlier. Every error is WEIR_ERR_CONFIG, and
  * leaves `*plan` NULL. */
 weir_status weir_plan_load(const char *path, const weir_override *overrides, size_t override_count,
-                           weir_plan **plan, weir_error *err);
+                           weir_schema_use use, weir_plan **plan, weir_error *err);

@@ -1,6 +1,7 @@
 #include "config/parts.h"
 
 #include "config/registry.h"
+#include "config/schemas.h"
 #include "core/suggest.h"
 
 const weir_option weir_section_options[] = {
@@ -44,6 +45,7 @@ typedef struct {
     weir_plan *plan;
     draft *drafts;
     size_t count;
+    bool ignores_schemas;
     weir_error *err;
 } loader;
 
@@ -187,7 +189,7 @@ static weir_status fail_cycle(const loader *in, const draft *start)
 }
 
 /* The part's own options, and of those only the ones that have a value. */
-static const weir_node *settings_of(const weir_node *node, weir_arena *arena)
+static weir_node *settings_of(const weir_node *node, weir_arena *arena)
 {
     weir_node *settings = weir_node_new(arena, WEIR_NODE_MAP, node->file, node->line);
     settings->key = node->key;
@@ -198,6 +200,20 @@ static const weir_node *settings_of(const weir_node *node, weir_arena *arena)
             weir_node_add(arena, settings, item);
     }
     return settings;
+}
+
+static weir_status add_source(const loader *in, const draft *part, weir_node *settings)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < settings->count; i++)
+        if (!in->ignores_schemas || strcmp(settings->items[i]->key, "schema") != 0)
+            settings->items[kept++] = settings->items[i];
+    settings->count = kept;
+    WEIR_TRY(weir_schemas_resolve(settings, &in->plan->arena, in->err));
+    if (!in->ignores_schemas && !weir_node_get(settings, "schema"))
+        WEIR_TRY(weir_schemas_read_stored(in->plan, settings->key, in->err));
+    return weir_plan_add_source(in->plan, settings->key, part->type->source_type, settings,
+                                in->err);
 }
 
 static weir_status add_part(const loader *in, draft *part);
@@ -222,23 +238,36 @@ static weir_status add_part(const loader *in, draft *part)
         return part->part ? WEIR_OK : fail_cycle(in, part);
     part->visited = true;
     const char *name = part->node->key;
-    const weir_node *settings = settings_of(part->node, &in->plan->arena);
+    weir_node *settings = settings_of(part->node, &in->plan->arena);
     if (part->from)
         WEIR_TRY(add_operator(in, part, settings));
     else
-        WEIR_TRY(weir_plan_add_source(in->plan, name, part->type->source_type, settings, in->err));
+        WEIR_TRY(add_source(in, part, settings));
     part->part = weir_plan_find(in->plan, name);
+    return WEIR_OK;
+}
+
+static weir_status add_parts(weir_plan *plan, const weir_node *root, bool are_bare_sources,
+                             weir_error *err)
+{
+    loader in = {.plan = plan,
+                 .drafts = weir_arena_alloc(&plan->arena, WEIR_MAX_PARTS, sizeof(draft)),
+                 .ignores_schemas = are_bare_sources,
+                 .err = err};
+    for (weir_role role = WEIR_SOURCE; role <= (are_bare_sources ? WEIR_SOURCE : WEIR_SINK); role++)
+        WEIR_TRY(read_section(&in, root, role));
+    for (size_t i = 0; i < in.count; i++)
+        WEIR_TRY(add_part(&in, &in.drafts[i]));
     return WEIR_OK;
 }
 
 weir_status weir_parts_add(weir_plan *plan, const weir_node *root, weir_error *err)
 {
-    loader in = {.plan = plan,
-                 .drafts = weir_arena_alloc(&plan->arena, WEIR_MAX_PARTS, sizeof(draft)),
-                 .err = err};
-    for (weir_role role = WEIR_SOURCE; role <= WEIR_SINK; role++)
-        WEIR_TRY(read_section(&in, root, role));
-    for (size_t i = 0; i < in.count; i++)
-        WEIR_TRY(add_part(&in, &in.drafts[i]));
-    return WEIR_OK;
+    return add_parts(plan, root, false, err);
+}
+
+weir_status weir_parts_add_bare_sources(weir_plan *plan, const weir_node *root, weir_error *err)
+{
+    WEIR_TRY(add_parts(plan, root, true, err));
+    return plan->part_count ? WEIR_OK : weir_node_fail(root, err, "the pipeline has no source");
 }

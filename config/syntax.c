@@ -1,5 +1,7 @@
 #include "config/syntax.h"
 
+#include "core/file.h"
+
 #include <strings.h>
 
 static weir_bytes without_byte_order_mark(weir_bytes text)
@@ -9,7 +11,7 @@ static weir_bytes without_byte_order_mark(weir_bytes text)
     return text;
 }
 
-static bool is_named_json(const char *file)
+bool weir_is_named_json(const char *file)
 {
     const char *extension = strrchr(file, '.');
     return extension && strcasecmp(extension, ".json") == 0;
@@ -23,9 +25,20 @@ weir_status weir_syntax_parse(const char *file, weir_bytes text, weir_arena *are
     /* YAML 1.1 is not quite a superset of JSON: it refuses tabs and surrogate pairs. */
     if (weir_json_validate(&tree, text) == WEIR_OK)
         WEIR_TRY(weir_json_parse(&tree, text, root));
-    else if (is_named_json(file))
+    else if (weir_is_named_json(file))
         return WEIR_ERR_CONFIG;
     else
         WEIR_TRY(weir_yaml_parse(&tree, text, root));
     return weir_tree_expand(&tree, *root);
+}
+
+weir_status weir_syntax_read(const char *path, weir_arena *arena, weir_node **root, weir_error *err)
+{
+    weir_buffer text = {0};
+    weir_status status = weir_file_read(path, WEIR_MAX_TREE_FILE, &text, err);
+    if (status == WEIR_OK)
+        status = weir_syntax_parse(weir_arena_text(arena, path, strlen(path)),
+                                   weir_buffer_bytes(&text), arena, root, err);
+    weir_buffer_release(&text);
+    return status;
 }

@@ -3,6 +3,15 @@
 
 #include "config/tree.h"
 
+enum {
+    WEIR_MAX_TREE_FILE = 1 << 20
+};
+
+bool weir_is_named_json(const char *file);
+
+/* WEIR_ERR_IO if the file cannot be read. */
+weir_status weir_syntax_read(const char *path, weir_arena *arena, weir_node **root,
+                             weir_error *err);
 /* Reads YAML or JSON and replaces the variables. `file` must outlive the nodes. */
 weir_status weir_syntax_parse(const char *file, weir_bytes text, weir_arena *arena,
                               weir_node **root, weir_error *err);

@@ -27,3 +27,12 @@ void weir_buffer_printf(weir_buffer *buffer, const char *format, ...)
     vsnprintf(weir_buffer_extend(buffer, size), size + 1, format, arguments);
     va_end(arguments);
 }
+
+void weir_buffer_append_printable(weir_buffer *buffer, weir_bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] < ' ' || text.data[i] == 0x7f)
+            weir_buffer_printf(buffer, "\\x%02x", text.data[i]);
+        else
+            weir_buffer_append_byte(buffer, text.data[i]);
+}

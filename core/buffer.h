@@ -51,6 +51,8 @@ void weir_buffer_grow(weir_buffer *buffer, size_t more);
 void weir_buffer_release(weir_buffer *buffer);
 /* Appends, and leaves a NUL past the end. */
 void weir_buffer_printf(weir_buffer *buffer, const char *format, ...) WEIR_PRINTF(2, 3);
+/* Appends users' text so that it cannot drive a terminal or forge a line. */
+void weir_buffer_append_printable(weir_buffer *buffer, weir_bytes text);
 
 /* Makes room for `more` bytes and returns where they go; the size stays. */
 static inline uint8_t *weir_buffer_reserve(weir_buffer *buffer, size_t more)

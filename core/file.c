@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <poll.h>
 #include <stdio.h>
@@ -130,4 +131,17 @@ weir_status weir_folder_make_shared(const weir_env *env, const char *path, weir_
 weir_status weir_folder_make(const weir_env *env, const char *path, weir_error *err)
 {
     return make_folder(env, path, 0700, err);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info, (void)kind, (void)place;
+    return remove(path);
+}
+
+weir_status weir_folder_remove(const char *path, weir_error *err)
+{
+    if (nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT)
+        return WEIR_OK;
+    return weir_fail_errno(err, "cannot remove %s", path);
 }

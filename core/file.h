@@ -19,3 +19,5 @@ weir_status weir_file_replace(const weir_env *env, const char *path, weir_bytes 
  * alone. */
 weir_status weir_folder_make_shared(const weir_env *env, const char *path, weir_error *err);
 weir_status weir_folder_make(const weir_env *env, const char *path, weir_error *err);
+/* Removes a folder with all that is in it, following no link. One that is absent is no error. */
+weir_status weir_folder_remove(const char *path, weir_error *err);

@@ -1,6 +1,7 @@
 #include "dstream/engine.h"
 
 #include "core/thread.h"
+#include "dstream/inferred.h"
 #include "dstream/intake.h"
 #include "dstream/manifest.h"
 #include "dstream/marker.h"
@@ -93,7 +94,11 @@ static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, we
 
     runtime->hash_seed = weir_hash(weir_text_bytes(weir_store_id(runtime->store)), 0);
     runtime->pool = weir_pool_new((size_t)runtime->plan->job.threads);
-    WEIR_TRY(weir_operators_open(runtime, checkpoint, &engine->arena, err));
+    weir_status opened = weir_operators_open(runtime, checkpoint, &engine->arena, err);
+    /* Also if a table has refused the schema: it may know the right one. */
+    if (checkpoint->id == 0 && !engine->logged.size && engine->options.recovered_schema)
+        WEIR_TRY(weir_inferred_recover(runtime, engine->options.recovered_schema, err));
+    WEIR_TRY(opened);
     WEIR_TRY(recover_sinks(engine, checkpoint, err));
     weir_checkpoint_listener listener = {on_committed, on_failure, engine};
     WEIR_TRY(weir_finisher_open(runtime, letters_end, listener, &engine->finisher, err));

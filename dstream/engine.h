@@ -13,6 +13,9 @@ typedef struct {
     const weir_env *env;
     /* Made after evthread_use_pthreads(). The engine ends the loop when the run is over. */
     struct event_base *loop;
+    bool is_sample;
+    weir_lookahead *lookaheads; /* by part; may be NULL */
+    bool *recovered_schema;     /* as for weir_inferred_recover; may be NULL */
 } weir_run_options;
 
 /* A part's work in this run. For a source, read = decoded + tombstones + rejected. */

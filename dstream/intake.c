@@ -246,12 +246,14 @@ static weir_status open_source(weir_intake *intake, running_source *source,
         .name = part->name,
         .job_name = job->name,
         .state_id = weir_store_id(intake->runtime.store),
-        .folder = weir_arena_format(&intake->arena, "%s/sources/%s", job->state_dir, part->name),
+        .folder = weir_source_folder(intake->runtime.plan, part, &intake->arena),
         .env = options->env,
         .mode = options->mode,
         .accept_loss = options->accept_loss,
         .memory = (size_t)job->memory / 4 / WEIR_COUNT(&intake->sources, running_source),
-        .block_interval = job->block_interval};
+        .block_interval = job->block_interval,
+        .is_sample = options->is_sample,
+        .lookahead = options->lookaheads ? &options->lookaheads[part->index] : NULL};
     source->first = add_receiver(intake, source, 0);
     weir_tracker_positions(weir_scheduler_tracker(intake->scheduler, part), &source->stored);
     return weir_part_blame(

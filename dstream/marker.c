@@ -1,6 +1,7 @@
 /* {"state": the folder's id, "batch": its id, "source": its type,
  *  "offsets": {partition: next offset},     for people and their tools
- *  "positions": base64 of a source entry of the batch log, then its XXH3}
+ *  "positions": base64 of a source entry of the batch log, then its XXH3,
+ *  "inferred_schema": DDL, if the source's is inferred}
  *
  * A state that took over from a lost one keeps, under "A" and the sink's name, the "STATE BATCH" of
  * the marker that it took over from. */
@@ -10,6 +11,7 @@
 #include "core/key_table.h"
 #include "core/log.h"
 #include "core/wire.h"
+#include "dstream/inferred.h"
 
 #include <inttypes.h>
 
@@ -35,6 +37,7 @@ weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t 
             weir_allocated(json_pack("{ss sI ss so ss}", "state", weir_store_id(store), "batch",
                                      (json_int_t)batch_id, "source", sink->root->type->name,
                                      "offsets", offsets, "positions", weir_buffer_text(&text)));
+        weir_inferred_mark(sink->root, *marker);
         weir_buffer_release(&text);
         weir_buffer_release(&bytes);
     }

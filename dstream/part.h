@@ -17,6 +17,10 @@ typedef struct {
     bool by_event_time;   /* rows are timed by a column of their source, not by their batch */
     /* How far past its record's time a row can still be in an open window, in microseconds. */
     int64_t horizon;
+    /* The source's schema is yet to be inferred. What follows it has its options, but is not bound,
+     * and the plan cannot run. */
+    bool awaits_schema;
+    const char *inferred; /* the source's schema as DDL, without hints, if it was inferred */
 } weir_stream;
 
 /* What a part is given when it is added to the plan, and what it answers. */

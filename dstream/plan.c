@@ -50,6 +50,8 @@ static weir_status bind_event_time(weir_part *source, weir_binding *binding, wei
                                      "only a source with an `event_time` has late records");
         return WEIR_OK;
     }
+    if (binding->output.awaits_schema)
+        return WEIR_OK;
     weir_field *field;
     binding->input = binding->output;
     WEIR_TRY(weir_binding_column(binding, "event_time", settings->event_time, &field, err));
@@ -92,7 +94,8 @@ static weir_status add_part(weir_plan *plan, weir_part sketch, weir_error *err)
                             .producer = part->producer};
     if (!is_source)
         binding.input = binding.output = part->producer->output;
-    WEIR_TRY(part->type->bind(part->plan, &binding, err));
+    if (!binding.input.awaits_schema)
+        WEIR_TRY(part->type->bind(part->plan, &binding, err));
     if (is_source)
         WEIR_TRY(bind_event_time(part, &binding, err));
 
@@ -129,6 +132,38 @@ weir_status weir_plan_add_operator(weir_plan *plan, weir_role role, const char *
                       .operator_type = type,
                       .producer = producer};
     return add_part(plan, part, err);
+}
+
+weir_status weir_plan_rebind(weir_plan *plan, weir_error *err)
+{
+    weir_part **before = plan->parts;
+    size_t count = plan->part_count;
+    plan->parts = NULL;
+    plan->part_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const weir_part *part = before[i];
+        if (part->producer)
+            WEIR_TRY(weir_plan_add_operator(plan, part->role, part->name, part->operator_type,
+                                            plan->parts[part->producer->index], part->settings,
+                                            err));
+        else
+            WEIR_TRY(
+                weir_plan_add_source(plan, part->name, part->source_type, part->settings, err));
+    }
+    return WEIR_OK;
+}
+
+const weir_part *weir_plan_awaiting(const weir_plan *plan)
+{
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (plan->parts[i]->output.awaits_schema)
+            return plan->parts[i];
+    return NULL;
+}
+
+const char *weir_source_folder(const weir_plan *plan, const weir_part *source, weir_arena *arena)
+{
+    return weir_arena_format(arena, "%s/sources/%s", plan->job.state_dir, source->name);
 }
 
 weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, weir_error *err)

@@ -66,6 +66,7 @@ typedef struct weir_plan {
     weir_job_settings job;
     weir_part **parts;
     size_t part_count;
+    weir_node *inferred; /* a map of sources' names to the schemas inferred for them, or NULL */
 } weir_plan;
 
 /* An empty plan, whose arena can hold the settings that it will be built from. */
@@ -82,6 +83,13 @@ weir_status weir_plan_add_operator(weir_plan *plan, weir_role role, const char *
                                    const weir_node *settings, weir_error *err);
 /* Refuses a plan with no source, or with a source or step whose rows nothing takes. */
 weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, weir_error *err);
+
+/* Adds all parts anew, once `inferred` has changed. The old ones stay readable. */
+weir_status weir_plan_rebind(weir_plan *plan, weir_error *err);
+/* The first source that awaits its schema, or NULL. */
+const weir_part *weir_plan_awaiting(const weir_plan *plan);
+/* Where in the state folder a source keeps files of its own. */
+const char *weir_source_folder(const weir_plan *plan, const weir_part *source, weir_arena *arena);
 
 /* NULL if there is none. */
 weir_part *weir_plan_find(const weir_plan *plan, const char *name);

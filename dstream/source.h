@@ -49,6 +49,15 @@ typedef struct {
     weir_cursor from, to;
 } weir_range;
 
+/* What a sample of a source leaves for the run that follows it, so that no record is lost. */
+typedef struct {
+    const char *folder; /* the source's, in that run */
+    /* Of input that cannot be read twice: what was taken, and the rest, still open. */
+    weir_buffer bytes;
+    int fd; /* or -1 */
+    bool has_ended;
+} weir_lookahead;
+
 /* All of it outlives the run. */
 typedef struct {
     const char *name;
@@ -57,9 +66,11 @@ typedef struct {
     const char *folder;   /* for the source's own files; not yet made */
     const weir_env *env;
     weir_run_mode mode;
-    bool accept_loss;       /* --accept-loss: go on when stored positions no longer exist */
-    size_t memory;          /* for the source's own queues and buffers */
-    int64_t block_interval; /* how soon new input should be noticed */
+    bool accept_loss;          /* --accept-loss: go on when stored positions no longer exist */
+    size_t memory;             /* for the source's own queues and buffers */
+    int64_t block_interval;    /* how soon new input should be noticed */
+    bool is_sample;            /* the run's state will be thrown away */
+    weir_lookahead *lookahead; /* which a sample fills and the next run empties; may be NULL */
 } weir_source_context;
 
 typedef struct {

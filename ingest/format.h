@@ -12,7 +12,7 @@ typedef enum {
 typedef struct {
     int kind; /* weir_format_kind */
     int framing;
-    const weir_node *declared;
+    const weir_node *declared, *hints;
 
     const weir_decoder_type *decoder;
     weir_field *schema;
@@ -24,3 +24,8 @@ extern const weir_option weir_format_options[];
 
 /* Sets the binding's output schema, to which the source may then add columns of its own. */
 weir_status weir_format_bind(weir_format_plan *plan, weir_binding *binding, weir_error *err);
+
+/* Puts the fields of `schema_hints`, which may be NULL, in place of their namesakes in any case, or
+ * else after the others. `_rescued` stays last. */
+weir_status weir_format_apply_hints(const weir_node *hints, weir_arena *arena, weir_field *schema,
+                                    weir_error *err);

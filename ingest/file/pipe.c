@@ -28,6 +28,7 @@ typedef struct {
     weir_partition *partition;
     _Atomic int64_t committed;
 
+    int64_t stream_start; /* of this run's input, in the spool */
     int fd;
     bool ended;
     weir_buffer taken; /* from the pipe, and not yet spooled */
@@ -39,6 +40,11 @@ typedef struct {
 static bool is_standard_input(const weir_file_plan *plan)
 {
     return strcmp(plan->path, "-") == 0;
+}
+
+static bool leaves_lookahead(const pipe_run *run)
+{
+    return run->context->is_sample && run->context->lookahead;
 }
 
 static void *pipe_open(const weir_file_plan *plan, const weir_source_context *context)
@@ -124,34 +130,6 @@ static weir_status deliver(pipe_run *run, weir_receiver *receiver, bool is_over,
     return WEIR_OK;
 }
 
-static weir_status pipe_start(void *opaque, weir_receiver *receiver, const weir_position *stored,
-                              size_t stored_count, weir_error *err)
-{
-    pipe_run *run = opaque;
-    WEIR_TRY(open_spool(run, err));
-    weir_block *block = weir_receiver_lock(receiver);
-    if (!block)
-        return WEIR_OK;
-    weir_file_place place = {0};
-    for (size_t i = 0; i < stored_count; i++) {
-        if (strcmp(weir_partition_name(stored[i].partition), WEIR_PIPE_NAME) == 0) {
-            run->partition = stored[i].partition;
-            place = weir_place_of(&stored[i].cursor);
-        } else {
-            /* The source read files before. They keep their places, and hold nothing back. */
-            weir_block_end_segment(block, stored[i].partition, &stored[i].cursor,
-                                   WEIR_PARTITION_AT_END);
-        }
-    }
-    if (!run->partition)
-        run->partition = weir_receiver_add_partition(receiver, WEIR_PIPE_NAME);
-    run->spool.end = WEIR_MAX(run->spool.end, place.frame.offset);
-    resume(run, &place.frame);
-    tell(run, block, WEIR_PARTITION_BEHIND);
-    weir_receiver_unlock(receiver);
-    return WEIR_OK;
-}
-
 /* Waits for input, then takes what comes in a short time. Waiting ends now and then regardless, so
  * that the spool is trimmed. */
 static weir_status gulp(pipe_run *run, const weir_receiver *receiver, weir_error *err)
@@ -169,12 +147,16 @@ static weir_status gulp(pipe_run *run, const weir_receiver *receiver, weir_error
         if (got < 0 && errno != EAGAIN && errno != EINTR)
             return weir_fail_errno(err, "cannot read");
         run->ended = got == 0;
+        if (got > 0 && leaves_lookahead(run))
+            weir_buffer_append(&run->context->lookahead->bytes, run->taken.data + run->taken.size,
+                               (size_t)got);
         run->taken.size += got > 0 ? (size_t)got : 0;
         deadline = WEIR_MIN(deadline, weir_monotonic_now() + patience);
     }
     return WEIR_OK;
 }
 
+/* With no receiver, the bytes are only spooled. */
 static weir_status pass_on(pipe_run *run, weir_receiver *receiver, weir_bytes bytes,
                            weir_error *err)
 {
@@ -184,7 +166,7 @@ static weir_status pass_on(pipe_run *run, weir_receiver *receiver, weir_bytes by
     if (!run->spool.in_stream)
         WEIR_TRY(weir_refuse_wide_text(bytes, err));
     WEIR_TRY(weir_spool_append(&run->spool, bytes, err));
-    return deliver(run, receiver, false, err);
+    return receiver ? deliver(run, receiver, false, err) : WEIR_OK;
 }
 
 static weir_status spool_taken(pipe_run *run, weir_receiver *receiver, weir_error *err)
@@ -208,18 +190,63 @@ static weir_status spool_taken(pipe_run *run, weir_receiver *receiver, weir_erro
     return WEIR_OK;
 }
 
+/* What a sample took starts this run's stream. It is spooled even if the run is stopping. */
+static weir_status take_over(pipe_run *run, weir_error *err)
+{
+    weir_lookahead *ahead = run->context->lookahead;
+    if (!ahead || ahead->fd < 0 || run->context->is_sample)
+        return WEIR_OK;
+    run->taken = ahead->bytes;
+    run->fd = ahead->fd;
+    run->ended = ahead->has_ended;
+    *ahead = (weir_lookahead){.fd = -1};
+    return spool_taken(run, NULL, err);
+}
+
+static weir_status pipe_start(void *opaque, weir_receiver *receiver, const weir_position *stored,
+                              size_t stored_count, weir_error *err)
+{
+    pipe_run *run = opaque;
+    WEIR_TRY(open_spool(run, err));
+    weir_file_place place = {0};
+    for (size_t i = 0; i < stored_count; i++) {
+        if (strcmp(weir_partition_name(stored[i].partition), WEIR_PIPE_NAME) == 0) {
+            run->partition = stored[i].partition;
+            place = weir_place_of(&stored[i].cursor);
+        }
+    }
+    run->stream_start = run->spool.end = WEIR_MAX(run->spool.end, place.frame.offset);
+    WEIR_TRY(weir_error_at(err, take_over(run, err), "%s", run->title));
+
+    weir_block *block = weir_receiver_lock(receiver);
+    if (!block)
+        return WEIR_OK;
+    /* If the source read files before, they keep their places, and hold nothing back. */
+    for (size_t i = 0; i < stored_count; i++)
+        if (stored[i].partition != run->partition)
+            weir_block_end_segment(block, stored[i].partition, &stored[i].cursor,
+                                   WEIR_PARTITION_AT_END);
+    if (!run->partition)
+        run->partition = weir_receiver_add_partition(receiver, WEIR_PIPE_NAME);
+    resume(run, &place.frame);
+    tell(run, block, WEIR_PARTITION_BEHIND);
+    weir_receiver_unlock(receiver);
+    return WEIR_OK;
+}
+
 static weir_status read_pipe(pipe_run *run, weir_receiver *receiver, weir_error *err)
 {
-    if (run->reader.position < run->spool.end)
+    if (run->reader.position < run->stream_start)
         weir_log_info("%s: first come %jd bytes that an earlier run took and did not finish",
-                      run->title, (intmax_t)(run->spool.end - run->reader.position));
-    do
+                      run->title, (intmax_t)(run->stream_start - run->reader.position));
+    while (run->reader.position < run->stream_start && !weir_receiver_is_stopping(receiver))
         WEIR_TRY(deliver(run, receiver, true, err));
-    while (run->reader.position < run->spool.end && !weir_receiver_is_stopping(receiver));
+    WEIR_TRY(deliver(run, receiver, false, err));
 
-    run->fd = is_standard_input(run->plan)
-                  ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                  : open(run->plan->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (run->fd < 0)
+        run->fd = is_standard_input(run->plan)
+                      ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                      : open(run->plan->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (run->fd < 0)
         return weir_fail_errno(err, "cannot open");
     while (!run->ended && !weir_receiver_is_stopping(receiver)) {
@@ -252,8 +279,12 @@ static void pipe_close(void *opaque)
         weir_spool_trim(&run->spool, run->committed);
         weir_spool_close(&run->spool);
     }
-    if (run->fd >= 0)
+    if (leaves_lookahead(run)) {
+        run->context->lookahead->fd = run->fd;
+        run->context->lookahead->has_ended = run->ended;
+    } else if (run->fd >= 0) {
         close(run->fd);
+    }
     weir_reader_release(&run->reader);
     weir_decompressor_free(run->decompressor);
     weir_buffer_release(&run->taken);

@@ -104,9 +104,9 @@ static weir_status look_up(const weir_kafka_plan *plan, weir_receiver *receiver,
     return status;
 }
 
-static const weir_kafka_bounds *bounds_of(const weir_kafka_plan *plan,
-                                          const weir_kafka_survey *survey,
-                                          const rd_kafka_topic_partition_t *item)
+const weir_kafka_bounds *weir_kafka_bounds_of(const weir_kafka_plan *plan,
+                                              const weir_kafka_survey *survey,
+                                              const rd_kafka_topic_partition_t *item)
 {
     return weir_kafka_survey_bounds(
         survey, weir_kafka_topic_index(plan, weir_text_bytes(item->topic)), item->partition);
@@ -189,9 +189,9 @@ weir_status weir_kafka_start_resolve(const weir_kafka_run *run, weir_receiver *r
     const weir_kafka_plan *plan = run->plan;
     weir_kafka_start_kind kind = plan->start.kind;
     /* A time after a partition's last record is its end. */
-    for (int i = 0; (kind == WEIR_START_LATEST || kind == WEIR_START_TIME) && i < partitions->cnt;
-         i++)
-        partitions->elems[i].offset = bounds_of(plan, survey, &partitions->elems[i])->high;
+    for (int i = 0; kind == WEIR_START_TIME && i < partitions->cnt; i++)
+        partitions->elems[i].offset =
+            weir_kafka_bounds_of(plan, survey, &partitions->elems[i])->high;
     if (kind == WEIR_START_OFFSETS) {
         WEIR_TRY(move_to_given(plan->start.offsets, partitions, err));
     } else if ((kind == WEIR_START_TIME || kind == WEIR_START_GROUP) && partitions->cnt) {
@@ -199,7 +199,8 @@ weir_status weir_kafka_start_resolve(const weir_kafka_run *run, weir_receiver *r
         WEIR_TRY(survey_again(run, receiver, survey, err));
     }
     for (int i = 0; i < partitions->cnt && !weir_receiver_is_stopping(receiver); i++)
-        WEIR_TRY(check_in_bounds(run->context, bounds_of(plan, survey, &partitions->elems[i]),
+        WEIR_TRY(check_in_bounds(run->context,
+                                 weir_kafka_bounds_of(plan, survey, &partitions->elems[i]),
                                  &partitions->elems[i], err));
     return WEIR_OK;
 }

@@ -158,7 +158,7 @@ static weir_status await_survey(weir_kafka_run *run, weir_receiver *receiver,
 }
 
 static weir_status assign(weir_kafka_run *run, weir_receiver *receiver, weir_kafka_survey *survey,
-                          bool uses_start, weir_error *err)
+                          bool is_first, bool saw_none, weir_error *err)
 {
     for (size_t i = 0; i < WEIR_COUNT(&run->assignments, weir_kafka_assignment); i++) {
         weir_kafka_assignment *stored = &WEIR_ITEMS(&run->assignments, weir_kafka_assignment)[i];
@@ -167,8 +167,11 @@ static weir_status assign(weir_kafka_run *run, weir_receiver *receiver, weir_kaf
             limit_of(run, survey, weir_kafka_topic_index(run->plan, name.topic), name.number);
     }
     rd_kafka_topic_partition_list_t *found = claim_new(run, survey);
-    weir_status status =
-        uses_start ? weir_kafka_start_resolve(run, receiver, survey, found, err) : WEIR_OK;
+    weir_status status = WEIR_OK;
+    if (is_first && run->plan->start.kind == WEIR_START_LATEST)
+        status = weir_kafka_start_latest(run, survey, saw_none, found, err);
+    else if (is_first && !saw_none)
+        status = weir_kafka_start_resolve(run, receiver, survey, found, err);
     if (status == WEIR_OK)
         register_found(run, receiver, survey, found, &run->assignments);
     rd_kafka_topic_partition_list_destroy(found);
@@ -186,7 +189,7 @@ weir_status weir_kafka_begin(void *state, weir_receiver *receiver, const weir_po
     bool saw_none = false;
     weir_status status = await_survey(run, receiver, &survey, &saw_none, err);
     if (status == WEIR_OK && !weir_receiver_is_stopping(receiver))
-        status = assign(run, receiver, &survey, !stored_count && !saw_none, err);
+        status = assign(run, receiver, &survey, !stored_count, saw_none, err);
     weir_kafka_survey_release(&survey);
     size_t partition_count = WEIR_COUNT(&run->assignments, weir_kafka_assignment);
     *receiver_count = run->receiver_count =

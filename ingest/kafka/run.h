@@ -76,6 +76,16 @@ weir_status weir_kafka_start_resolve(const weir_kafka_run *run, weir_receiver *r
                                      weir_kafka_survey *survey,
                                      rd_kafka_topic_partition_list_t *partitions, weir_error *err);
 
+const weir_kafka_bounds *weir_kafka_bounds_of(const weir_kafka_plan *plan,
+                                              const weir_kafka_survey *survey,
+                                              const rd_kafka_topic_partition_t *item);
+
+/* latest.c */
+/* As weir_kafka_start_resolve, for `latest`. Topics that the job has waited for are read whole. */
+weir_status weir_kafka_start_latest(const weir_kafka_run *run, const weir_kafka_survey *survey,
+                                    bool topics_are_new,
+                                    rd_kafka_topic_partition_list_t *partitions, weir_error *err);
+
 /* partitions.c */
 weir_status weir_kafka_begin(void *state, weir_receiver *receiver, const weir_position *stored,
                              size_t stored_count, size_t *receiver_count, weir_error *err);

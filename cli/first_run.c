@@ -1,0 +1,124 @@
+#include "cli/first_run.h"
+
+#include "config/schemas.h"
+#include "core/log.h"
+#include "core/schema_change.h"
+#include "dstream/inferred.h"
+#include "ingest/sample.h"
+#include "state/folder.h"
+
+#include <unistd.h>
+
+static weir_status infer(weir_plan *plan, const weir_part *source, const weir_run_options *options,
+                         const bool *is_stopping, bool *found, weir_error *err)
+{
+    weir_arena *arena = &plan->arena;
+    weir_sampling sampling = {
+        .run = *options,
+        .folder = weir_arena_format(arena, "%s/.schema-sample", plan->job.state_dir),
+        .records = WEIR_SAMPLE_RECORDS,
+        .is_stopping = is_stopping};
+    sampling.run.lookaheads += source->index;
+    sampling.run.lookaheads->folder = weir_source_folder(plan, source, arena);
+    if (options->mode == WEIR_RUN_FOREVER)
+        weir_log_info("%s: waiting for records to infer a schema from", source->name);
+    weir_field *schema = NULL;
+    WEIR_TRY(weir_sample_schema(plan, source, &sampling, arena, &schema, err));
+    *found = schema != NULL;
+    if (!schema) {
+        weir_log_info("%s: no records yet to infer a schema from, so nothing was run",
+                      source->name);
+        return WEIR_OK;
+    }
+    weir_buffer ddl = {0};
+    weir_schema_format(schema, &ddl);
+    weir_node *node = weir_node_new(arena, WEIR_NODE_TEXT, "the inferred schema", 0);
+    node->text = weir_arena_text(arena, weir_buffer_text(&ddl), ddl.size);
+    weir_buffer_release(&ddl);
+    weir_inferred_give(plan, source->name, node);
+    return WEIR_OK;
+}
+
+/* Nothing is stored unless the whole plan binds, so a poor sample is not kept. */
+static weir_status bind_and_store(weir_plan *plan, const weir_env *env, weir_error *err)
+{
+    weir_part **unbound = plan->parts;
+    weir_status status = weir_plan_rebind(plan, err);
+    if (status != WEIR_OK) {
+        weir_error cause = *err;
+        return weir_fail(err, status,
+                         "%s. The schema was inferred; to set a column's type, give the source "
+                         "`schema_hints`, such as {ts: timestamp_ms}",
+                         cause.message);
+    }
+    for (size_t i = 0; i < plan->part_count; i++) {
+        if (unbound[i]->role != WEIR_SOURCE || !unbound[i]->output.awaits_schema)
+            continue;
+        WEIR_TRY(weir_inferred_store(plan, plan->parts[i], env, err));
+        weir_log_info("%s: its schema is in %s", unbound[i]->name,
+                      weir_inferred_path(plan, unbound[i]->name, &plan->arena));
+    }
+    return WEIR_OK;
+}
+
+/* For a run that ends before it began. */
+static weir_status refuse_loss(const weir_plan *plan, const weir_lookahead *lookaheads,
+                               size_t sampled, weir_error *err)
+{
+    for (size_t i = 0; i < sampled; i++)
+        if (lookaheads[i].bytes.size)
+            return weir_fail(err, WEIR_ERR_DATA,
+                             "%s: %zu bytes were taken from the pipe for a sample, and cannot be "
+                             "processed until '%s' has a schema; declare one",
+                             plan->parts[i]->name, lookaheads[i].bytes.size,
+                             plan->parts[sampled]->name);
+    return WEIR_OK;
+}
+
+static weir_status infer_all(weir_plan *plan, const weir_run_options *options,
+                             const bool *is_stopping, weir_error *err)
+{
+    /* Another run may have come first. */
+    WEIR_TRY(weir_schemas_restore(plan, err));
+    for (size_t i = 0; i < plan->part_count; i++) {
+        bool found = true;
+        if (plan->parts[i]->role == WEIR_SOURCE && plan->parts[i]->output.awaits_schema)
+            WEIR_TRY(infer(plan, plan->parts[i], options, is_stopping, &found, err));
+        if (!found)
+            return refuse_loss(plan, options->lookaheads, i, err);
+    }
+    return bind_and_store(plan, options->env, err);
+}
+
+static weir_status infer_under_lock(weir_plan *plan, const weir_run_options *options,
+                                    const bool *is_stopping, weir_error *err)
+{
+    int lock = -1;
+    weir_status status =
+        weir_state_folder_take(options->env, plan->job.state_dir, &lock, &(bool){false}, err);
+    if (status == WEIR_OK)
+        status = infer_all(plan, options, is_stopping, err);
+    if (lock >= 0)
+        close(lock);
+    return status;
+}
+
+weir_status weir_open_inferring(weir_plan *plan, const weir_run_options *options,
+                                const bool *is_stopping, weir_engine **engine, weir_error *err)
+{
+    if (weir_plan_awaiting(plan))
+        WEIR_TRY(infer_under_lock(plan, options, is_stopping, err));
+    if (weir_plan_awaiting(plan))
+        return WEIR_OK;
+    /* Each try may get one source's schema back from a table. */
+    for (size_t tries = plan->inferred ? plan->inferred->count : 0;; tries--) {
+        bool recovered = false;
+        weir_run_options trying = *options;
+        trying.recovered_schema = &recovered;
+        weir_status status = weir_engine_open(plan, &trying, engine, err);
+        if (!recovered || !tries)
+            return status;
+        weir_log_info("%s, so the job goes on with that one", err->message);
+        WEIR_TRY(weir_schemas_restore(plan, err));
+    }
+}

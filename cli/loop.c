@@ -1,0 +1,45 @@
+#include "cli/loop.h"
+
+#include "core/alloc.h"
+
+#include <event2/thread.h>
+#include <signal.h>
+
+static struct event_base *make_base(void)
+{
+    evthread_use_pthreads();
+    struct event_config *config = weir_allocated(event_config_new());
+    /* Otherwise timers follow a coarse clock, and batches close up to 4 ms late. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
+}
+
+weir_status weir_loop_open(weir_loop *loop, event_callback_fn on_stop, event_callback_fn on_abandon,
+                           void *context, weir_error *err)
+{
+    *loop = (weir_loop){.base = make_base()};
+    if (!loop->base) {
+        weir_fail_errno(err, "cannot make the event loop");
+        return WEIR_ERR_IO;
+    }
+    /* A closed pipe or a file size limit should be a write that fails, with a message. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    loop->stop = weir_allocated(event_new(loop->base, -1, 0, on_stop, context));
+    loop->abandon = weir_allocated(event_new(loop->base, -1, 0, on_abandon, context));
+    weir_status status = weir_signals_watch(loop->stop, loop->abandon, &loop->signals, err);
+    if (status != WEIR_OK)
+        weir_loop_close(loop);
+    return status;
+}
+
+void weir_loop_close(weir_loop *loop)
+{
+    if (loop->signals)
+        weir_signals_close(loop->signals);
+    event_free(loop->stop);
+    event_free(loop->abandon);
+    event_base_free(loop->base);
+}

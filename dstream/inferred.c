@@ -1,0 +1,78 @@
+#include "dstream/inferred.h"
+
+#include "core/ddl.h"
+#include "core/file.h"
+#include "core/schema_yaml.h"
+#include "dstream/operators.h"
+
+static const char marker_key[] = "inferred_schema";
+static const char heading[] =
+    "# Inferred from a sample. While the job is stopped, fields may be added and types widened.\n";
+
+const char *weir_inferred_path(const weir_plan *plan, const char *source, weir_arena *arena)
+{
+    return weir_arena_format(arena, "%s/schemas/%s.yaml", plan->job.state_dir, source);
+}
+
+void weir_inferred_give(weir_plan *plan, const char *source, weir_node *schema)
+{
+    if (!plan->inferred)
+        plan->inferred = weir_node_new(&plan->arena, WEIR_NODE_MAP, "", 0);
+    schema->key = source;
+    weir_node_add(&plan->arena, plan->inferred, schema);
+}
+
+static weir_status store(const weir_plan *plan, const char *source, const char *ddl,
+                         const weir_env *env, weir_error *err)
+{
+    weir_arena arena = {0};
+    weir_buffer text = {0};
+    weir_field *schema;
+    weir_status status = weir_ddl_parse_columns(ddl, &arena, &schema, err);
+    if (status == WEIR_OK) {
+        weir_buffer_append_text(&text, heading);
+        weir_schema_format_yaml(schema, &text);
+        status = weir_folder_make(env, weir_arena_format(&arena, "%s/schemas", plan->job.state_dir),
+                                  err);
+    }
+    if (status == WEIR_OK)
+        status = weir_file_replace(env, weir_inferred_path(plan, source, &arena),
+                                   weir_buffer_bytes(&text), err);
+    weir_buffer_release(&text);
+    weir_arena_release(&arena);
+    return status;
+}
+
+weir_status weir_inferred_store(const weir_plan *plan, const weir_part *source, const weir_env *env,
+                                weir_error *err)
+{
+    return store(plan, source->name, source->output.inferred, env, err);
+}
+
+void weir_inferred_mark(const weir_part *source, json_t *marker)
+{
+    if (source->output.inferred)
+        json_object_set_new(marker, marker_key, json_string(source->output.inferred));
+}
+
+weir_status weir_inferred_recover(const weir_runtime *runtime, bool *recovered, weir_error *err)
+{
+    const weir_plan *plan = runtime->plan;
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const weir_part *sink = plan->parts[i], *source = sink->root;
+        if (!weir_committer_of(sink) || !runtime->runs[i] || !source->output.inferred)
+            continue;
+        const json_t *marker = weir_committer_of(sink)->marker(runtime->runs[i]);
+        const char *ddl = json_string_value(json_object_get(marker, marker_key));
+        if (!ddl || strcmp(ddl, source->output.inferred) == 0)
+            continue;
+        WEIR_TRY(weir_error_at(err, store(plan, source->name, ddl, runtime->env, err),
+                               "%s: the schema in the table's last commit", sink->name));
+        *recovered = true;
+        return weir_fail(err, WEIR_ERR_STATE,
+                         "%s: the state is new, and the table was written under another inferred "
+                         "schema for '%s'",
+                         sink->name, source->name);
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,82 @@
+/* `start: latest` while a schema is inferred. The sample is the last records before the end, and
+ * that end is noted, so that the job starts there and misses nothing that came meanwhile.
+ *
+ * The note is a JSON object of TOPIC/N to offset. It counts until the state has positions. */
+#include "core/file.h"
+#include "core/json.h"
+#include "ingest/kafka/run.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    TAIL_RECORDS = 1000, /* of each partition */
+};
+
+static char *name_of(const rd_kafka_topic_partition_t *item)
+{
+    return weir_format("%s/%" PRId32, item->topic, item->partition);
+}
+
+static weir_status write_note(const weir_env *env, const char *folder, const char *path,
+                              const rd_kafka_topic_partition_list_t *partitions, weir_error *err)
+{
+    WEIR_TRY(weir_folder_make(env, folder, err));
+    json_t *note = weir_allocated(json_object());
+    for (int i = 0; i < partitions->cnt; i++) {
+        char *name = name_of(&partitions->elems[i]);
+        json_object_set_new(note, name, json_integer(partitions->elems[i].offset));
+        free(name);
+    }
+    weir_buffer text = {0};
+    weir_json_dump(note, &text);
+    weir_status status = weir_file_replace(env, path, weir_buffer_bytes(&text), err);
+    weir_buffer_release(&text);
+    json_decref(note);
+    return status;
+}
+
+/* A partition that the note lacks is newer, and stays at its beginning. */
+static weir_status read_note(const char *path, rd_kafka_topic_partition_list_t *partitions,
+                             weir_error *err)
+{
+    json_error_t problem;
+    json_t *note = json_load_file(path, 0, &problem);
+    if (!note)
+        return weir_fail(err, WEIR_ERR_STATE, "cannot read %s: %s", path, problem.text);
+    for (int i = 0; i < partitions->cnt; i++) {
+        char *name = name_of(&partitions->elems[i]);
+        if (json_object_get(note, name))
+            partitions->elems[i].offset = json_integer_value(json_object_get(note, name));
+        free(name);
+    }
+    json_decref(note);
+    return WEIR_OK;
+}
+
+weir_status weir_kafka_start_latest(const weir_kafka_run *run, const weir_kafka_survey *survey,
+                                    bool topics_are_new,
+                                    rd_kafka_topic_partition_list_t *partitions, weir_error *err)
+{
+    const weir_source_context *context = run->context;
+    const char *folder = !context->is_sample  ? context->folder
+                         : context->lookahead ? context->lookahead->folder
+                                              : NULL;
+    char *path = weir_format("%s/latest.json", folder ? folder : "");
+    bool is_noted = folder && access(path, F_OK) == 0;
+    for (int i = 0; !is_noted && !topics_are_new && i < partitions->cnt; i++)
+        partitions->elems[i].offset =
+            weir_kafka_bounds_of(run->plan, survey, &partitions->elems[i])->high;
+    weir_status status = WEIR_OK;
+    if (is_noted)
+        status = read_note(path, partitions, err);
+    else if (context->is_sample && folder)
+        status = write_note(context->env, folder, path, partitions, err);
+    free(path);
+    for (int i = 0; context->is_sample && i < partitions->cnt; i++) {
+        rd_kafka_topic_partition_t *item = &partitions->elems[i];
+        int64_t low = weir_kafka_bounds_of(run->plan, survey, item)->low;
+        item->offset = WEIR_MAX(item->offset - TAIL_RECORDS, low);
+    }
+    return status;
+}

@@ -1,0 +1,25 @@
+/* Infers a source's schema from its first records.
+ *
+ * The sample is a run of the engine with a state that is thrown away. A source that awaits its
+ * schema has `_rescued` for its only column, which gives each valid record whole. */
+#pragma once
+
+#include "dstream/engine.h"
+
+enum {
+    WEIR_SAMPLE_RECORDS = 10000,
+};
+
+typedef struct {
+    /* Its `lookaheads` is the source's own, or NULL if no run follows. The loop is not running. */
+    weir_run_options run;
+    const char *folder; /* made, and removed afterwards */
+    uint64_t records;
+    const bool *is_stopping; /* set on the loop's thread: make do with what has come */
+} weir_sampling;
+
+/* The source awaits its schema. `*schema` is NULL if no record came; records of which none shows a
+ * column are an error. */
+weir_status weir_sample_schema(const weir_plan *plan, const weir_part *source,
+                               const weir_sampling *sampling, weir_arena *arena,
+                               weir_field **schema, weir_error *err);
