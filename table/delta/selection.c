@@ -140,6 +140,11 @@ static void select_in_partition(selection *self, weir_small_file *files, size_t 
     weir_buffer_release(&peers);
 }
 
+static int compare_first_keys(const void *left, const void *right)
+{
+    return strcmp(((const weir_merge *)left)->files->key, ((const weir_merge *)right)->files->key);
+}
+
 void weir_select_merges(const weir_delta_snapshot *snapshot, const weir_selection_rules *rules,
                         weir_arena *arena, weir_buffer *merges)
 {
@@ -153,4 +158,6 @@ void weir_select_merges(const weir_delta_snapshot *snapshot, const weir_selectio
         select_in_partition(&self, files + start, end - start);
     }
     weir_buffer_release(&found);
+    if (merges->size)
+        qsort(merges->data, WEIR_COUNT(merges, weir_merge), sizeof(weir_merge), compare_first_keys);
 }

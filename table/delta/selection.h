@@ -29,7 +29,8 @@ typedef struct {
     const json_t *refused; /* an object whose keys are the files to leave alone */
 } weir_selection_rules;
 
-/* Appends weir_merge items, as many as one commit should take. Their files live in the arena. */
+/* Appends weir_merge items, as many as one commit should take, in the order of their keys. Their
+ * files live in the arena. */
 void weir_select_merges(const weir_delta_snapshot *snapshot, const weir_selection_rules *rules,
                         weir_arena *arena, weir_buffer *merges);
 
