@@ -1,6 +1,7 @@
 /* Writes seeded tweets to standard output or to a Kafka topic. */
 #include "bench/tweets/exit.h"
 #include "bench/tweets/topic.h"
+#include "bench/tweets/wide.h"
 #include "core/env.h"
 
 #include <errno.h>
@@ -14,7 +15,9 @@ static const char usage[] =
     "Writes seeded tweets as JSON Lines, or to a Kafka topic.\n"
     "\n"
     "  --count N       how many (default 2000000; with --live, no end)\n"
-    "  --shape NAME    standard, tiny, large, shuffled or unicode\n"
+    "  --shape NAME    standard, tiny, large, shuffled or unicode; or wide, for events\n"
+    "                  with 2,000 mostly empty nested fields\n"
+    "  --wide-schema   print the schema of those events, and nothing else\n"
     "  --seed N        default 1\n"
     "  --rate N        tweets in a second of event time (default 5000)\n"
     "  --start MS      the first time, in epoch ms (default 2025-01-01; with --live, now)\n"
@@ -26,14 +29,14 @@ static const char usage[] =
 
 static const char *const shape_names[SHAPE_COUNT] = {
     [SHAPE_STANDARD] = "standard", [SHAPE_TINY] = "tiny",       [SHAPE_LARGE] = "large",
-    [SHAPE_SHUFFLED] = "shuffled", [SHAPE_UNICODE] = "unicode",
+    [SHAPE_SHUFFLED] = "shuffled", [SHAPE_UNICODE] = "unicode", [SHAPE_WIDE] = "wide",
 };
 
 typedef struct {
     tweet_settings tweets;
     int64_t count, partitions;
     const char *brokers, *topic;
-    bool live, help;
+    bool live, schema, help;
 } request;
 
 static weir_status parse_number(int64_t min, int64_t max, int64_t *number, weir_error *err)
@@ -80,6 +83,7 @@ static weir_status parse_flag(int flag, request *wanted, weir_error *err)
     default:
         wanted->tweets.drift |= flag == 'd';
         wanted->live |= flag == 'l';
+        wanted->schema |= flag == 'w';
         wanted->help |= flag == 'h';
     }
     return WEIR_OK;
@@ -98,6 +102,7 @@ static weir_status parse_request(int argc, char **argv, request *wanted, weir_er
         {"topic", required_argument, NULL, 't'},
         {"partitions", required_argument, NULL, 'p'},
         {"live", no_argument, NULL, 'l'},
+        {"wide-schema", no_argument, NULL, 'w'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -120,6 +125,13 @@ static weir_status parse_request(int argc, char **argv, request *wanted, weir_er
     return WEIR_OK;
 }
 
+static weir_status flush_output(weir_error *err)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return weir_fail_errno(err, "cannot write to standard output");
+    return WEIR_OK;
+}
+
 static weir_status write_lines(const request *wanted, tweet_stream *stream, weir_error *err)
 {
     for (int64_t i = 0; i < wanted->count && !ferror(stdout); i++) {
@@ -127,9 +139,16 @@ static weir_status write_lines(const request *wanted, tweet_stream *stream, weir
         fwrite(json.data, 1, json.size, stdout);
         putchar('\n');
     }
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return weir_fail_errno(err, "cannot write to standard output");
-    return WEIR_OK;
+    return flush_output(err);
+}
+
+static weir_status write_schema(weir_error *err)
+{
+    weir_buffer json = {0};
+    wide_write_schema(&json);
+    fwrite(json.data, 1, json.size, stdout);
+    weir_buffer_release(&json);
+    return flush_output(err);
 }
 
 static weir_status write_topic(const request *wanted, tweet_stream *stream, tweet_topic *topic,
@@ -170,6 +189,8 @@ int main(int argc, char **argv)
     weir_status status = parse_request(argc, argv, &wanted, &err);
     if (status == WEIR_OK && wanted.help)
         fputs(usage, stdout);
+    else if (status == WEIR_OK && wanted.schema)
+        status = write_schema(&err);
     else if (status == WEIR_OK)
         status = generate(&wanted, &err);
     return exit_status(status, &err);

@@ -1,6 +1,7 @@
 #include "bench/tweets/tweet.h"
 
 #include "bench/tweets/tags.h"
+#include "bench/tweets/wide.h"
 #include "core/alloc.h"
 
 #include <inttypes.h>
@@ -253,6 +254,22 @@ static void write_members(tweet_stream *stream)
     stream->random = outer;
 }
 
+static void write_tweet(tweet_stream *stream)
+{
+    stream->ascii_only = random_percent(&stream->random, 10);
+    compose_text(stream);
+    write_members(stream);
+    if (stream->settings.shape == SHAPE_LARGE)
+        write_thread(stream);
+}
+
+static void write_event(tweet_stream *stream)
+{
+    weir_buffer_printf(&stream->json, "{\"id\":%" PRId64 ",\"ts\":%" PRId64 ",", stream->id,
+                       stream->time_ms);
+    wide_write_members(&stream->random, stream->time_ms, &stream->json);
+}
+
 tweet tweet_stream_next(tweet_stream *stream)
 {
     const tweet_settings *settings = &stream->settings;
@@ -264,13 +281,12 @@ tweet tweet_stream_next(tweet_stream *stream)
     int64_t delay_ms = delayed ? random_below(&stream->random, MAX_DELAY_MS) : 0;
     stream->time_ms = WEIR_MAX(due_ms - delay_ms, settings->start_ms);
     stream->id = first_id + stream->index++;
-    stream->ascii_only = random_percent(&stream->random, 10);
-    compose_text(stream);
 
     stream->json.size = 0;
-    write_members(stream);
-    if (settings->shape == SHAPE_LARGE)
-        write_thread(stream);
+    if (settings->shape == SHAPE_WIDE)
+        write_event(stream);
+    else
+        write_tweet(stream);
     weir_buffer_append_byte(&stream->json, '}');
     return (tweet){stream->id, due_ms, weir_buffer_bytes(&stream->json)};
 }

@@ -9,6 +9,7 @@ typedef enum {
     SHAPE_LARGE,    /* about 5 KB: a long text, and a thread of other tweets */
     SHAPE_SHUFFLED, /* the standard tweets, each with its keys in another order */
     SHAPE_UNICODE,  /* text and tags mostly outside ASCII */
+    SHAPE_WIDE,     /* not tweets but the events of wide.h */
     SHAPE_COUNT,
 } tweet_shape;
 

@@ -55,6 +55,24 @@ def test_shuffling_changes_only_the_order_of_keys():
     assert len({tuple(tweet) for tweet in shuffled}) > 150
 
 
+def leaves(tree, path=()):
+    if not isinstance(tree, dict):
+        return [path]
+    return [leaf for name, value in tree.items() for leaf in leaves(value, (*path, name))]
+
+
+def test_a_wide_event_fills_a_few_of_the_schemas_two_thousand_leaves():
+    schema = json.loads(run("generate", "--wide-schema"))
+    known = set(leaves(schema["payload"]))
+    assert (len(schema), len(known)) == (5, 2000)
+    for event in json_lines(run("generate", "--count", 500, "--shape", "wide")):
+        assert list(event) == list(schema)
+        assert list(event["payload"]) == [event["type"]]
+        filled = set(leaves(event["payload"]))
+        assert filled <= known
+        assert 5 <= len(filled) < 40
+
+
 def test_tags_follow_zipf_in_mixed_case():
     tags = [
         tag for tweet in json_lines(run("generate", "--count", 20000)) for tag in tags_of(tweet)
