@@ -63,18 +63,21 @@ def with_s3(tmp_path_factory):
         pytest.skip("this build has no aws-c-s3; the conda toolchain does")
 
 
-@pytest.fixture(scope="session")
-def s3(with_s3, tmp_path_factory):
-    """One S3 server for the whole session; each test takes a prefix of its own."""
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS is not on the PATH; ./dev test installs it")
+@pytest.fixture(scope="session", autouse=True)
+def seaweed(request, tmp_path_factory):
+    """Launched before the first test if any will need it, so that it warms up meanwhile."""
+    wanted = {name for item in request.session.items for name in item.fixturenames}
+    if not (wanted & {"s3", "store"} and shutil.which("weed")):
+        return None
     server = SeaweedFS(tmp_path_factory.mktemp("s3"))
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
-        shutil.rmtree(server.folder)
+    request.addfinalizer(server.remove)
+    return server
+
+
+@pytest.fixture(scope="session")
+def s3(with_s3, seaweed):
+    """One S3 server for the whole session; each test takes a prefix of its own."""
+    return seaweed or pytest.skip("SeaweedFS is not on the PATH; ./dev test installs it")
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 location          the sink's `path`
 env               for every weir process: `job.run(env=store.env)`
 storage_options   for delta-rs, with `location`
-keys()            the table's files, sorted
+names()           the table's files, sorted
 mirror()          a local folder with the table's files as they are now; only for reading
 write(key, data)  adds a file, as another program would
 """
@@ -30,7 +30,7 @@ class DiskStore:
         self.location = str(folder)
         self.env = {}
 
-    def keys(self):
+    def names(self):
         return keys_in(self.folder)
 
     def mirror(self):
@@ -48,11 +48,11 @@ class S3Store:
         self.env = server.env
         self.storage_options = server.env | {"AWS_ALLOW_HTTP": "true"}
 
-    def keys(self):
+    def names(self):
         return self.server.keys(self.prefix)
 
     def mirror(self):
-        keys = self.keys()
+        keys = self.names()
         for gone in set(keys_in(self.folder)).difference(keys):
             (self.folder / gone).unlink()
         for key in keys:

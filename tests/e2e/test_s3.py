@@ -78,7 +78,7 @@ def test_odd_partition_values_come_back(job, store):
     job.append("in", [{"id": index, "k": value} for index, value in enumerate(values)])
     job.run("--once", env=store.env)
     assert column(store, "k") == values
-    assert [key for key in store.keys() if "/work/" in key] == []
+    assert [key for key in store.names() if "/work/" in key] == []
 
 
 def test_a_large_file_goes_in_parts_and_a_part_may_fail(job, s3_store, proxy):
