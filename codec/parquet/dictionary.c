@@ -9,6 +9,7 @@ enum {
     PAGE_OVERHEAD = 24, /* the dictionary's page header, and its lines in the footer */
     RUN_BYTES = 4,
     RECENT_BITS = 11,
+    PREFETCH_DISTANCE = 8,
 };
 
 /* Numbers that were looked up lately, by a hash that is cheap and may collide. */
@@ -18,9 +19,9 @@ typedef struct {
 } recent_numbers;
 
 /* The table's address is a seed that the input cannot know, and no result depends on it. */
-static inline uint32_t look_up(weir_key_table *table, weir_bytes key)
+static inline uint32_t hash_for(const weir_key_table *table, weir_bytes key)
 {
-    return weir_key_table_add(table, key, (uint32_t)weir_hash(key, (uintptr_t)table));
+    return (uint32_t)weir_hash(key, (uintptr_t)table);
 }
 
 /* These two index a batch, and return the plain size of the entries that it adds. */
@@ -37,7 +38,8 @@ static size_t index_numbers(weir_parquet_dictionary *dictionary, const weir_parq
             indexes[i] = recent->indexes[place];
             continue;
         }
-        indexes[i] = look_up(&dictionary->table, WEIR_BYTES_OF(number));
+        weir_bytes key = WEIR_BYTES_OF(number);
+        indexes[i] = weir_key_table_add(&dictionary->table, key, hash_for(&dictionary->table, key));
         if (indexes[i] == dictionary->entry_count) {
             *WEIR_PUSH(&dictionary->entries, int64_t) = number;
             dictionary->entry_count++;
@@ -52,13 +54,23 @@ static size_t index_numbers(weir_parquet_dictionary *dictionary, const weir_parq
 
 static size_t index_bytes(weir_parquet_dictionary *dictionary, uint32_t *indexes)
 {
+    weir_key_table *table = &dictionary->table;
+    const weir_bytes *values = WEIR_ITEMS(&dictionary->batch, const weir_bytes);
+    size_t count = WEIR_COUNT(&dictionary->batch, weir_bytes);
+    /* Each index holds its value's hash until its turn comes. */
+    for (size_t i = 0; i < count; i++) {
+        indexes[i] = hash_for(table, values[i]);
+        weir_key_table_prefetch_index(table, indexes[i]);
+    }
     size_t added = 0;
-    WEIR_FOR_EACH (const weir_bytes, value, &dictionary->batch) {
-        *indexes = look_up(&dictionary->table, *value);
-        if (*indexes++ == dictionary->entry_count) {
-            *WEIR_PUSH(&dictionary->entries, weir_bytes) = *value;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            weir_key_table_prefetch_entry(table, indexes[i + PREFETCH_DISTANCE]);
+        indexes[i] = weir_key_table_add(table, values[i], indexes[i]);
+        if (indexes[i] == dictionary->entry_count) {
+            *WEIR_PUSH(&dictionary->entries, weir_bytes) = values[i];
             dictionary->entry_count++;
-            added += sizeof(uint32_t) + value->size;
+            added += sizeof(uint32_t) + values[i].size;
         }
     }
     return added;
@@ -99,6 +111,7 @@ bool weir_parquet_dictionary_build(weir_parquet_dictionary *dictionary,
         recent = weir_alloc(1, sizeof *recent);
         recent->numbers[0] = 1;
     }
+    weir_buffer_reserve(&dictionary->indexes, stream->count * sizeof(uint32_t));
     weir_parquet_cursor cursor = weir_parquet_cursor_new(leaf, stream);
     size_t size = PAGE_OVERHEAD;
     size_t changes = 0;

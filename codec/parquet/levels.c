@@ -81,6 +81,7 @@ void weir_parquet_levels(const weir_parquet_node *node, const weir_parquet_strea
     slot_reader slots = {.cursor = weir_parquet_cursor_new(node, stream)};
     length_reader lengths = {.cursor = slots.cursor, .unread = stream->count};
     levels->size = 0;
+    weir_buffer_reserve(levels, parent_levels->size);
     WEIR_FOR_EACH (const weir_parquet_run, above, parent_levels) {
         if (above->definition != of_slot) {
             *WEIR_PUSH(levels, weir_parquet_run) = *above;

@@ -12,6 +12,7 @@ enum {
 
 typedef struct {
     const weir_parquet_node *first, *end;
+    size_t cost;
     weir_buffer out, notes;
 } share;
 
@@ -78,6 +79,7 @@ static void write_share(void *context, size_t index)
                  .levels = weir_alloc(layout->max_depth + 1, sizeof(weir_buffer))};
     *WEIR_PUSH(self.levels, weir_parquet_run) =
         (weir_parquet_run){.count = (uint32_t)group->streams->count};
+    weir_buffer_reserve(&self.share->out, self.share->cost);
     write_children(&self, layout->nodes);
     weir_parquet_chunk_writer_release(&self.writer);
     for (size_t i = 0; i <= layout->max_depth; i++)
@@ -91,16 +93,37 @@ static void cut_shares(row_group *group, size_t wanted)
     size_t total = 0;
     for (size_t i = 0; i < layout->leaf_count; i++)
         total += group->streams[layout->leaves[i]->number].size + CHUNK_COST;
-    size_t taken = 0;
     for (size_t i = 0; i < layout->leaf_count; i++) {
         const weir_parquet_node *leaf = layout->leaves[i];
         size_t cost = group->streams[leaf->number].size + CHUNK_COST;
-        if (i == 0 || taken + cost > total / wanted) {
+        if (i == 0 || WEIR_LAST(&group->shares, share)->cost + cost > total / wanted)
             *WEIR_PUSH(&group->shares, share) = (share){.first = leaf};
-            taken = 0;
-        }
         WEIR_LAST(&group->shares, share)->end = leaf->end;
-        taken += cost;
+        WEIR_LAST(&group->shares, share)->cost += cost;
+    }
+}
+
+/* The largest share has written to `out` itself, from `start` on. The others go around it. */
+static void join_shares(row_group *group, const share *largest, size_t start, weir_buffer *out,
+                        weir_buffer *notes)
+{
+    size_t largest_size = out->size - start;
+    size_t others_size = 0;
+    WEIR_FOR_EACH (share, each, &group->shares)
+        others_size += each->out.size;
+    weir_buffer_extend(out, others_size);
+    size_t at = start;
+    for (const share *each = WEIR_ITEMS(&group->shares, share); each < largest; each++)
+        at += each->out.size;
+    memmove(out->data + at, out->data + start, largest_size);
+    at = start;
+    WEIR_FOR_EACH (share, each, &group->shares) {
+        if (each != largest)
+            memcpy(out->data + at, each->out.data, each->out.size);
+        at += each == largest ? largest_size : each->out.size;
+        weir_buffer_append(notes, each->notes.data, each->notes.size);
+        weir_buffer_release(&each->out);
+        weir_buffer_release(&each->notes);
     }
 }
 
@@ -111,24 +134,23 @@ void weir_parquet_write_row_group(const weir_parquet_layout *layout, const weir_
     weir_parquet_stream *streams = weir_parquet_streams_new(layout, pieces, count);
     row_group group = {.layout = layout, .streams = streams};
     cut_shares(&group, pool ? SHARES : 1);
-    share *shares = WEIR_ITEMS(&group.shares, share);
-    size_t share_count = WEIR_COUNT(&group.shares, share);
-    /* The first share goes on from what is there, so a lone one copies nothing. */
-    shares->out = *out;
-    shares->notes = *notes;
+    share *largest = WEIR_ITEMS(&group.shares, share);
+    size_t total_cost = 0;
+    WEIR_FOR_EACH (share, each, &group.shares) {
+        largest = each->cost > largest->cost ? each : largest;
+        total_cost += each->cost;
+    }
+    /* Room that is never touched costs nothing, while growing copies and faults pages in. */
+    weir_buffer_reserve(out, total_cost);
+    size_t start = out->size;
+    largest->out = *out;
     if (pool)
-        weir_pool_for_each(pool, share_count, write_share, &group);
+        weir_pool_for_each(pool, WEIR_COUNT(&group.shares, share), write_share, &group);
     else
         write_share(&group, 0);
     weir_parquet_streams_free(layout, streams);
-
-    *out = shares->out;
-    *notes = shares->notes;
-    for (size_t i = 1; i < share_count; i++) {
-        weir_buffer_append(out, shares[i].out.data, shares[i].out.size);
-        weir_buffer_append(notes, shares[i].notes.data, shares[i].notes.size);
-        weir_buffer_release(&shares[i].out);
-        weir_buffer_release(&shares[i].notes);
-    }
+    *out = largest->out;
+    largest->out = (weir_buffer){0};
+    join_shares(&group, largest, start, out, notes);
     weir_buffer_release(&group.shares);
 }

@@ -4,7 +4,8 @@
 #include "core/wire.h"
 
 enum {
-    WORD_BITS = 56 /* that one load gives, at any bit of a byte */
+    WORD_BITS = 56, /* that one load gives, at any bit of a byte */
+    MAX_GUESSED_SIZE = 4 << 20,
 };
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
 
 typedef struct {
     weir_buffer spans;
+    size_t row_size; /* the mean in the last piece */
     size_t depth_count;
     weir_buffer ranges[]; /* by depth: where the children of the node being read have slots */
 } shredder;
@@ -210,8 +212,11 @@ void weir_parquet_shred(const void *layout, void *untyped, const weir_rows *rows
         else
             *WEIR_PUSH(ranges, range) = (range){selection[i], selection[i] + 1};
     }
+    size_t start = piece->size;
+    weir_buffer_reserve(piece, WEIR_MIN(count * self->row_size / 8 * 9, MAX_GUESSED_SIZE));
     weir_put_varint(piece, count);
     const weir_parquet_node *root = ((const weir_parquet_layout *)layout)->nodes;
     for (const weir_parquet_node *node = root + 1; node < root->end; node = node->end)
         shred_node(self, node, rows->columns[node->position], piece);
+    self->row_size = (piece->size - start) / WEIR_MAX(count, 1);
 }
