@@ -88,19 +88,22 @@ void weir_checkpoint_release(weir_checkpoint *checkpoint)
     weir_batch_entries_release(&checkpoint->batches);
 }
 
-/* A source's own key sorts just before those of its partitions. */
+/* A source's keys are next to each other. One that is not in every batch may lack its own. */
 static weir_status load_position(void *context, weir_bytes key, weir_bytes value, weir_error *err)
 {
     (void)err;
     weir_batch_entry *entry = context;
     const uint8_t *separator = memchr(key.data, 0, key.size);
+    weir_bytes name = {key.data, separator ? (size_t)(separator - key.data) : key.size};
+    weir_source_entry *source =
+        entry->sources.size ? WEIR_LAST(&entry->sources, weir_source_entry) : NULL;
+    if (!source || !weir_bytes_equal(weir_text_bytes(source->source), name))
+        source = weir_batch_entry_add_source(entry, name);
     if (!separator) {
-        weir_source_entry *source = weir_batch_entry_add_source(entry, key);
         weir_take_into(&value, &source->times, sizeof source->times);
         return WEIR_OK;
     }
-    weir_take(&key, (size_t)(separator + 1 - key.data));
-    weir_source_entry *source = WEIR_LAST(&entry->sources, weir_source_entry);
+    weir_take(&key, name.size + 1);
     weir_partition_change *change = WEIR_PUSH(&source->changes, weir_partition_change);
     *change = (weir_partition_change){.partition = weir_batch_entry_name(entry, key)};
     weir_take_into(&value, &change->state, sizeof change->state);

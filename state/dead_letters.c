@@ -3,7 +3,9 @@
 #include "core/alloc.h"
 #include "core/file.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,40 +14,67 @@ enum {
     FULL_SIZE = 64 << 20
 };
 
-static char *file_path(const weir_dead_letters *letters, int64_t file)
+static char *folder_path(const char *state_folder)
 {
-    return weir_format("%s/%08" PRId64 ".jsonl", letters->folder, file + 1);
+    return weir_format("%s/dead-letters", state_folder);
 }
 
-static weir_status cut_back(weir_dead_letters *letters, const char *path, const char *next_path,
+char *weir_letters_path(const char *state_folder, int64_t file)
+{
+    return weir_format("%s/dead-letters/%08" PRId64 ".jsonl", state_folder, file + 1);
+}
+
+weir_status weir_letters_last_file(const char *state_folder, int64_t *file, weir_error *err)
+{
+    *file = -1;
+    char *path = folder_path(state_folder);
+    DIR *folder = opendir(path);
+    weir_status status =
+        folder || errno == ENOENT ? WEIR_OK : weir_fail_errno(err, "cannot list %s", path);
+    free(path);
+    if (!folder)
+        return status;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch("0[0-9][0-9][0-9][0-9][0-9][0-9][0-9].jsonl", entry->d_name, 0) == 0)
+            *file = WEIR_MAX(*file, strtoll(entry->d_name, NULL, 10) - 1);
+    closedir(folder);
+    return WEIR_OK;
+}
+
+static int64_t size_of(const weir_dead_letters *letters, int64_t file)
+{
+    char *path = weir_letters_path(letters->state_folder, file);
+    struct stat found;
+    int64_t size = stat(path, &found) == 0 ? found.st_size : 0;
+    free(path);
+    return size;
+}
+
+static weir_status cut_back(const weir_dead_letters *letters, int64_t file, int64_t size,
                             weir_error *err)
 {
-    /* Files change only at a checkpoint, so at most one more was begun. */
-    if (unlink(next_path) != 0 && errno != ENOENT)
-        return weir_fail_errno(err, "cannot remove %s", next_path);
-    struct stat file;
-    int64_t size = stat(path, &file) == 0 ? file.st_size : 0;
-    if (size > letters->end.size &&
-        (letters->end.size ? truncate(path, letters->end.size) : unlink(path)) != 0)
-        return weir_fail_errno(err, "cannot cut back %s", path);
-    /* Someone has cleared letters away, so the stored size says nothing about this file. */
-    if (size < letters->end.size)
-        letters->end = (weir_letters_end){.file = letters->end.file + 1};
-    return WEIR_OK;
+    if (size_of(letters, file) <= size)
+        return WEIR_OK;
+    char *path = weir_letters_path(letters->state_folder, file);
+    bool failed = (size ? truncate(path, size) : unlink(path)) != 0;
+    weir_status status = failed ? weir_fail_errno(err, "cannot cut back %s", path) : WEIR_OK;
+    free(path);
+    return status;
 }
 
 weir_status weir_dead_letters_open(weir_dead_letters *letters, const weir_env *env,
                                    const char *state_folder, weir_letters_end stored,
                                    weir_error *err)
 {
-    *letters = (weir_dead_letters){
-        .env = env, .folder = weir_format("%s/dead-letters", state_folder), .end = stored};
-    char *path = file_path(letters, stored.file);
-    char *next_path = file_path(letters, stored.file + 1);
-    weir_status status = cut_back(letters, path, next_path, err);
-    free(next_path);
-    free(path);
-    return status;
+    *letters = (weir_dead_letters){.env = env,
+                                   .state_folder = state_folder,
+                                   .folder = folder_path(state_folder),
+                                   .end = stored};
+    int64_t last;
+    WEIR_TRY(weir_letters_last_file(state_folder, &last, err));
+    for (int64_t file = last; file > stored.file; file--)
+        WEIR_TRY(cut_back(letters, file, 0, err));
+    return cut_back(letters, stored.file, stored.size, err);
 }
 
 void weir_dead_letters_close(weir_dead_letters *letters)
@@ -60,7 +89,9 @@ weir_status weir_dead_letters_append(weir_dead_letters *letters, weir_bytes line
         return WEIR_OK;
     /* By name each time, since people move these files away while the job runs. */
     WEIR_TRY(weir_folder_make(letters->env, letters->folder, err));
-    char *path = file_path(letters, letters->end.file);
+    if (size_of(letters, letters->end.file) < letters->end.size)
+        letters->end = (weir_letters_end){.file = letters->end.file + 1};
+    char *path = weir_letters_path(letters->state_folder, letters->end.file);
     weir_status status = weir_file_append(letters->env, path, lines, &letters->end.size, err);
     letters->unsynced = true;
     free(path);
@@ -78,7 +109,7 @@ weir_letters_end weir_dead_letters_mark(weir_dead_letters *letters, int64_t *uns
 
 weir_status weir_dead_letters_sync(const weir_dead_letters *letters, int64_t file, weir_error *err)
 {
-    char *path = file_path(letters, file);
+    char *path = weir_letters_path(letters->state_folder, file);
     weir_status status = WEIR_OK;
     if (access(path, F_OK) == 0) {
         status = weir_file_sync(letters->env, path, err);

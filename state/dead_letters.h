@@ -1,5 +1,8 @@
 /* The files under dead-letters/. A checkpoint records how far they reach, and a restart cuts off
- * what came later, so that replaying a batch leaves each letter there once. */
+ * what came later, so that replaying a batch leaves each letter there once.
+ *
+ * People may clear the files away at any time. A file that has lost letters is never written to
+ * again, so a place in a file names one checkpointed letter for good. */
 #pragma once
 
 #include "core/env.h"
@@ -10,8 +13,19 @@ typedef struct {
     int64_t size;
 } weir_letters_end;
 
+static inline bool weir_letters_precede(weir_letters_end a, weir_letters_end b)
+{
+    return a.file < b.file || (a.file == b.file && a.size < b.size);
+}
+
+/* The caller frees it. */
+char *weir_letters_path(const char *state_folder, int64_t file);
+/* Sets `*file` to -1 if there is none. */
+weir_status weir_letters_last_file(const char *state_folder, int64_t *file, weir_error *err);
+
 typedef struct {
     const weir_env *env;
+    const char *state_folder; /* borrowed */
     char *folder;
     weir_letters_end end;
     bool unsynced;
