@@ -8,6 +8,8 @@ extern const weir_command weir_command_schema_check;
 extern const weir_command weir_command_table_history;
 extern const weir_command weir_command_table_compact;
 extern const weir_command weir_command_table_vacuum;
+extern const weir_command weir_command_dead_letters_list;
+extern const weir_command weir_command_dead_letters_replay;
 extern const weir_command weir_command_help;
 
 const weir_command *const weir_commands[] = {
@@ -20,6 +22,8 @@ const weir_command *const weir_commands[] = {
     &weir_command_table_history,
     &weir_command_table_compact,
     &weir_command_table_vacuum,
+    &weir_command_dead_letters_list,
+    &weir_command_dead_letters_replay,
     &weir_command_help,
     NULL,
     // clang-format on

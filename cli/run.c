@@ -1,3 +1,5 @@
+#include "cli/run.h"
+
 #include "cli/first_run.h"
 #include "cli/job.h"
 #include "cli/loop.h"
@@ -26,7 +28,7 @@ static const weir_flag flag_accept_loss = {
     .help = "Go on when stored positions no longer exist in a source.",
 };
 
-static const weir_flag flag_report = {
+const weir_flag weir_flag_report = {
     .name = "--report",
     .operand = "FILE",
     .help = "Write the run's counters there as JSON, also if it fails.",
@@ -70,7 +72,8 @@ static weir_status drive(const job_run *run, weir_error *err)
 {
     struct event_base *loop = run->options.loop;
     weir_server *server = NULL;
-    WEIR_TRY(weir_server_open(run->plan, run->engine, loop, &server, err));
+    if (!run->options.replays_letters)
+        WEIR_TRY(weir_server_open(run->plan, run->engine, loop, &server, err));
     weir_progress_line *progress = weir_progress_line_start(run->plan, run->engine, loop);
     if (run->is_stopping)
         weir_engine_stop(run->engine);
@@ -85,12 +88,24 @@ static weir_status drive(const job_run *run, weir_error *err)
     return weir_engine_outcome(run->engine, err);
 }
 
-static void mention_dead_letters(const job_run *run)
+static const char *plural(uint64_t count)
 {
-    uint64_t count = weir_engine_stats(run->engine).dead_letters;
-    if (count)
-        weir_log_warning("wrote %" PRIu64 " dead letter%s to %s/dead-letters", count,
-                         count == 1 ? "" : "s", run->plan->job.state_dir);
+    return count == 1 ? "" : "s";
+}
+
+static void mention_dead_letters(const job_run *run, bool has_failed)
+{
+    weir_run_stats stats = weir_engine_stats(run->engine);
+    if (run->options.replays_letters && !has_failed)
+        weir_log_info("replayed %" PRIu64 " dead letter%s", stats.replayed_letters,
+                      plural(stats.replayed_letters));
+    if (stats.dead_letters)
+        weir_log_warning("wrote %" PRIu64 " dead letter%s to %s/dead-letters", stats.dead_letters,
+                         plural(stats.dead_letters), run->plan->job.state_dir);
+    if (stats.kept_letters)
+        weir_log_warning("kept %" PRIu64 " dead letter%s that cannot be replayed; `weir "
+                         "dead-letters list --summary` says why",
+                         stats.kept_letters, plural(stats.kept_letters));
 }
 
 static weir_status run_engine(job_run *run, weir_error *err)
@@ -99,7 +114,7 @@ static weir_status run_engine(job_run *run, weir_error *err)
     if (!run->engine)
         return write_report(run, err);
     weir_status status = drive(run, err);
-    mention_dead_letters(run);
+    mention_dead_letters(run, status != WEIR_OK);
     weir_error report_err;
     if (status == WEIR_OK)
         status = write_report(run, err);
@@ -132,26 +147,33 @@ static weir_run_mode mode_of(const weir_invocation *invocation)
     return weir_flag_value(invocation, &flag_once) ? WEIR_RUN_ONCE : WEIR_RUN_FOREVER;
 }
 
+weir_status weir_invocation_run(const weir_invocation *invocation, weir_plan *plan,
+                                weir_run_options options, weir_error *err)
+{
+    job_run run = {
+        .plan = plan, .report = weir_flag_value(invocation, &weir_flag_report), .options = options};
+    if (run.report)
+        WEIR_TRY(weir_report_check(run.report, err));
+    weir_loop loop;
+    WEIR_TRY(weir_loop_open(&loop, on_stop, on_abandon, &run, err));
+    run.options.env = &weir_system_env;
+    run.options.loop = loop.base;
+    weir_status status = run_with_lookaheads(&run, err);
+    weir_loop_close(&loop);
+    return status;
+}
+
 static weir_status run_plan(weir_plan *plan, const weir_invocation *invocation, weir_error *err)
 {
     /* A drain cannot be undone, so neither flag may win in silence. */
     if (weir_flag_value(invocation, &flag_once) && weir_flag_value(invocation, &flag_drain))
         return weir_fail(err, WEIR_ERR_CONFIG,
                          "--once keeps windows open and --drain closes them; give one of the two");
-    job_run run = {.plan = plan, .report = weir_flag_value(invocation, &flag_report)};
-    if (run.report)
-        WEIR_TRY(weir_report_check(run.report, err));
-    weir_loop loop;
-    WEIR_TRY(weir_loop_open(&loop, on_stop, on_abandon, &run, err));
-    run.options = (weir_run_options){
+    weir_run_options options = {
         .mode = mode_of(invocation),
         .accept_loss = weir_flag_value(invocation, &flag_accept_loss) != NULL,
-        .env = &weir_system_env,
-        .loop = loop.base,
     };
-    weir_status status = run_with_lookaheads(&run, err);
-    weir_loop_close(&loop);
-    return status;
+    return weir_invocation_run(invocation, plan, options, err);
 }
 
 static weir_status run_job(const weir_invocation *invocation, weir_buffer *out, weir_error *err)
@@ -168,8 +190,8 @@ const weir_command weir_command_run = {
     .name = "run",
     .operands = "JOB",
     .help = "Runs a pipeline file until SIGTERM or SIGINT, then checkpoints and exits.",
-    .flags = (const weir_flag *const[]){&flag_once, &flag_drain, &flag_accept_loss, &flag_report,
-                                        &weir_flag_state_dir, &weir_flag_http, &weir_flag_threads,
-                                        &weir_flag_memory, NULL},
+    .flags = (const weir_flag *const[]){&flag_once, &flag_drain, &flag_accept_loss,
+                                        &weir_flag_report, &weir_flag_state_dir, &weir_flag_http,
+                                        &weir_flag_threads, &weir_flag_memory, NULL},
     .perform = run_job,
 };

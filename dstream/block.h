@@ -48,6 +48,13 @@ static inline void weir_block_end_segment(weir_block *block, weir_partition *par
                        .record_end = WEIR_COUNT(&block->records, weir_record)};
 }
 
+static inline const char *weir_block_partition_name(const weir_block *block,
+                                                    const weir_record *record)
+{
+    return weir_partition_name(
+        WEIR_ITEMS(&block->segments, weir_segment)[record->segment].partition);
+}
+
 static inline void weir_block_release(weir_block *block)
 {
     weir_buffer_release(&block->bytes);

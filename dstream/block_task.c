@@ -157,6 +157,7 @@ weir_status weir_block_task_run(weir_block_task *work, int64_t batch_time, int64
         time_rows(work, &rows, WEIR_MAX(batch_time, call.watermark));
         WEIR_TRY(weir_emit(&call, &rows, err));
     }
+    weir_task_keep_dropped(&work->task);
     return WEIR_OK;
 }
 

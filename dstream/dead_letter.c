@@ -17,56 +17,114 @@ json_t *weir_dead_letter_text(const char *raw)
     return text;
 }
 
-static void set_bytes(json_t *letter, weir_bytes value)
+void weir_dead_letter_set_bytes(json_t *object, const char *key, weir_bytes value)
 {
     json_t *text = json_stringn(value.size ? (const char *)value.data : "", value.size);
     if (text) {
-        json_object_set_new(letter, "record", text);
+        json_object_set_new(object, key, text);
         return;
     }
+    char *encoded_key = weir_format("%s_base64", key);
     weir_buffer encoded = {0};
     weir_base64_encode(value, &encoded);
-    json_object_set_new(letter, "record_base64", json_string(weir_buffer_text(&encoded)));
+    json_object_set_new(object, encoded_key, json_string(weir_buffer_text(&encoded)));
     weir_buffer_release(&encoded);
+    free(encoded_key);
 }
 
-static void set_cause(json_t *letter, const weir_part *part, uint64_t batch_id, const char *cause)
+bool weir_dead_letter_get_bytes(const json_t *object, const char *key, weir_buffer *out)
 {
-    json_object_set_new(letter, "batch", json_integer((json_int_t)batch_id));
+    const json_t *text = json_object_get(object, key);
+    if (json_is_string(text)) {
+        weir_buffer_append(out, json_string_value(text), json_string_length(text));
+        return true;
+    }
+    char *encoded_key = weir_format("%s_base64", key);
+    const char *encoded = json_string_value(json_object_get(object, encoded_key));
+    free(encoded_key);
+    return encoded && weir_base64_decode(weir_text_bytes(encoded), out);
+}
+
+static void set_verdict(json_t *letter, weir_verdict verdict)
+{
+    const weir_part *part = verdict.part;
+    json_object_set_new(letter, "batch", json_integer((json_int_t)verdict.batch_id));
     if (part->role != WEIR_SOURCE)
         json_object_set_new(letter, weir_role_name(part->role), json_string(part->name));
-    json_object_set_new(letter, "cause", weir_dead_letter_text(cause));
+    json_object_set_new(letter, "cause", weir_dead_letter_text(verdict.cause));
+    if (verdict.is_partial)
+        json_object_set_new(letter, "partial", json_true());
 }
 
-static void write_letter(json_t *letter, weir_buffer *out)
+static void write_letter(const json_t *letter, weir_buffer *out)
 {
     weir_json_dump(letter, out);
     weir_buffer_append_byte(out, '\n');
+}
+
+static json_t *new_letter(const weir_part *source)
+{
+    return weir_allocated(json_pack("{ss}", "source", source->name));
+}
+
+void weir_dead_letter_write(weir_verdict verdict, const weir_block *block, size_t record,
+                            weir_buffer *out)
+{
+    const weir_part *source = verdict.part->root;
+    const weir_record *kept = &WEIR_ITEMS(&block->records, const weir_record)[record];
+    json_t *letter = new_letter(source);
+    source->source_type->locate(source->plan, block, kept, letter);
+    set_verdict(letter, verdict);
+    if (kept->kind == WEIR_RECORD_TOO_LARGE)
+        json_object_set_new(letter, "truncated", json_true());
+    weir_dead_letter_set_bytes(
+        letter, "record",
+        (weir_bytes){kept->size ? block->bytes.data + kept->start : NULL, kept->size});
+    write_letter(letter, out);
     json_decref(letter);
 }
 
-void weir_dead_letter_write(const weir_part *part, const weir_block *block, size_t record,
-                            uint64_t batch_id, const char *cause, weir_buffer *out)
+void weir_dead_letter_write_row(weir_verdict verdict, weir_bytes row, weir_buffer *out)
 {
-    const weir_part *source = part->root;
-    const weir_record *kept = &WEIR_ITEMS(&block->records, const weir_record)[record];
-    const weir_segment *segment = &WEIR_ITEMS(&block->segments, const weir_segment)[kept->segment];
+    json_t *letter = new_letter(verdict.part->root);
+    set_verdict(letter, verdict);
+    weir_dead_letter_set_bytes(letter, "row", row);
+    write_letter(letter, out);
+    json_decref(letter);
+}
 
-    json_t *letter = weir_allocated(json_pack("{ss}", "source", source->name));
-    source->source_type->locate(weir_partition_name(segment->partition), kept, letter);
-    set_cause(letter, part, batch_id, cause);
-    if (kept->kind == WEIR_RECORD_TOO_LARGE)
-        json_object_set_new(letter, "truncated", json_true());
-    set_bytes(letter,
-              (weir_bytes){kept->size ? block->bytes.data + kept->start : NULL, kept->size});
+void weir_dead_letter_keep(json_t *letter, const char *reason, weir_buffer *out)
+{
+    json_object_set_new(letter, "kept", json_string(reason));
     write_letter(letter, out);
 }
 
-void weir_dead_letter_write_row(const weir_part *part, weir_bytes row, uint64_t batch_id,
-                                const char *cause, weir_buffer *out)
+json_t *weir_dead_letter_parse(weir_bytes line)
 {
-    json_t *letter = weir_allocated(json_object());
-    set_cause(letter, part, batch_id, cause);
-    json_object_set_new(letter, "row", json_stringn((const char *)row.data, row.size));
-    write_letter(letter, out);
+    json_t *letter = json_loadb((const char *)line.data, line.size, JSON_ALLOW_NUL, NULL);
+    if (json_is_string(json_object_get(letter, "cause")))
+        return letter;
+    json_decref(letter);
+    letter = weir_allocated(json_pack("{ss}", "cause", "this line is not a dead letter"));
+    weir_dead_letter_set_bytes(letter, "row", (weir_bytes){line.data, line.size - 1});
+    return letter;
+}
+
+const char *weir_dead_letter_part(const json_t *letter)
+{
+    const json_t *step = json_object_get(letter, "step");
+    return json_string_value(step ? step : json_object_get(letter, "sink"));
+}
+
+const char *weir_dead_letter_flaw(const json_t *letter)
+{
+    if (!json_is_string(json_object_get(letter, "source")))
+        return WEIR_LETTER_IS_DAMAGED;
+    if (json_object_get(letter, "row"))
+        return "it is a row that a step made, not a record";
+    if (json_is_true(json_object_get(letter, "truncated")))
+        return "only the start of the record was kept";
+    if (json_is_true(json_object_get(letter, "partial")))
+        return "some of the record's rows went through, and would be doubled";
+    return NULL;
 }

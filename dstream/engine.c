@@ -13,6 +13,7 @@ struct weir_engine {
     weir_tally tally;
     weir_finisher *finisher;
     weir_scheduler *scheduler;
+    weir_redelivery *redelivery;
     weir_intake *intake;
     weir_buffer logged; /* weir_batch_entry, to replay */
 
@@ -103,7 +104,10 @@ static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, we
     weir_checkpoint_listener listener = {on_committed, on_failure, engine};
     WEIR_TRY(weir_finisher_open(runtime, letters_end, listener, &engine->finisher, err));
     engine->scheduler = weir_scheduler_new(runtime, engine->finisher, checkpoint, &engine->logged);
-    return weir_intake_open(runtime, &engine->options, engine->scheduler, &engine->intake, err);
+    engine->redelivery =
+        weir_redelivery_new(runtime, engine->scheduler, checkpoint, &engine->logged, letters_end);
+    return weir_intake_open(runtime, &engine->options, engine->scheduler, engine->redelivery,
+                            &engine->logged, &engine->intake, err);
 }
 
 weir_status weir_engine_open(const weir_plan *plan, const weir_run_options *options,
@@ -174,6 +178,7 @@ void weir_engine_close(weir_engine *engine)
     weir_finisher_free(engine->finisher);
     weir_operators_close(&engine->runtime);
     weir_intake_free(engine->intake);
+    weir_redelivery_free(engine->redelivery);
     weir_scheduler_free(engine->scheduler);
     weir_store_close(engine->runtime.store);
     weir_batch_entries_release(&engine->logged);

@@ -10,6 +10,7 @@ typedef struct weir_engine weir_engine;
 typedef struct {
     weir_run_mode mode;
     bool accept_loss;
+    bool replays_letters; /* and reads nothing new from the sources; the mode is WEIR_RUN_ONCE */
     const weir_env *env;
     /* Made after evthread_use_pthreads(). The engine ends the loop when the run is over. */
     struct event_base *loop;
@@ -30,6 +31,7 @@ typedef struct {
     uint64_t blocks; /* with records: one task each */
     uint64_t checkpoints;
     uint64_t dead_letters;
+    uint64_t replayed_letters, kept_letters; /* fed through the plan; passed over */
     /* From a batch's close until its sinks have its results, in microseconds; within 4%. */
     int64_t latency_p50, latency_p99, latency_max;
 } weir_run_stats;

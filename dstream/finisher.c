@@ -50,7 +50,8 @@ void weir_finisher_free(weir_finisher *finisher)
     free(finisher);
 }
 
-/* Input that is nearly all bad is a wrong schema or format, not bad luck. */
+/* Input that is nearly all bad is a wrong schema or format, not bad luck. Dead letters are
+ * no fair sample of it. */
 static weir_status judge_source(weir_finisher *self, const weir_batch *batch,
                                 const weir_part *source, weir_error *err)
 {
@@ -60,12 +61,14 @@ static weir_status judge_source(weir_finisher *self, const weir_batch *batch,
         const weir_block_task *work = *listed;
         if (work->source != source)
             continue;
-        sample->decoded += work->task.counters[source->index].decoded;
-        sample->rejected += work->task.counters[source->index].rejected;
-        cause = cause ? cause : work->first_cause;
         if (work->advice && !sample->has_advised)
             weir_log_warning("%s: %s", source->name, work->advice);
         sample->has_advised |= work->advice != NULL;
+        if (work->task.addressee)
+            continue;
+        sample->decoded += work->task.counters[source->index].decoded;
+        sample->rejected += work->task.counters[source->index].rejected;
+        cause = cause ? cause : work->first_cause;
     }
     uint64_t rejected = sample->rejected;
     uint64_t judged = sample->decoded + rejected;

@@ -24,6 +24,8 @@ struct weir_receiver {
 struct weir_intake {
     weir_runtime runtime;
     weir_scheduler *scheduler;
+    weir_redelivery *redelivery;
+    bool replays_letters;
     weir_arena arena;
     weir_buffer sources; /* running_source */
     /* Locks are taken in this order: the list's, a receiver's, the scheduler's. */
@@ -105,15 +107,19 @@ static weir_receiver *add_receiver(weir_intake *intake, running_source *source, 
     return receiver;
 }
 
-/* Returns whether the run goes on. */
-static bool note_outcome(const weir_receiver *receiver, weir_status status, weir_error *err)
+static bool goes_on_after(const weir_intake *intake, weir_status status, const weir_error *err)
 {
-    const weir_intake *intake = receiver->intake;
-    if (weir_part_blame(receiver->source->part, status, err) != WEIR_OK) {
+    if (status != WEIR_OK) {
         weir_tally_failure(intake->runtime.tally, status, err);
         weir_scheduler_stop(intake->scheduler);
     }
     return !weir_scheduler_is_stopping(intake->scheduler);
+}
+
+static bool note_outcome(const weir_receiver *receiver, weir_status status, weir_error *err)
+{
+    return goes_on_after(receiver->intake, weir_part_blame(receiver->source->part, status, err),
+                         err);
 }
 
 static void *receive(void *argument)
@@ -208,6 +214,9 @@ static bool replay(weir_intake *intake, const weir_buffer *logged)
         WEIR_FOR_EACH (running_source, source, &intake->sources)
             if (!replay_source(intake, source, entry))
                 return false;
+        weir_error err;
+        if (!goes_on_after(intake, weir_redelivery_repeat(intake->redelivery, entry, &err), &err))
+            return false;
         weir_intake_cut_blocks(intake);
         weir_scheduler_end_replay(intake->scheduler, entry);
     }
@@ -220,6 +229,11 @@ void weir_intake_run(weir_intake *intake, weir_buffer *logged)
     weir_batch_entries_release(logged);
     if (!goes_on)
         return;
+    if (intake->replays_letters) {
+        weir_error err;
+        goes_on_after(intake, weir_redelivery_run(intake->redelivery, &err), &err);
+        return;
+    }
     weir_scheduler_go_live(intake->scheduler);
     WEIR_FOR_EACH (running_source, source, &intake->sources)
         weir_thread_start(&source->first->thread, "weir-receiver", start_and_receive,
@@ -232,6 +246,7 @@ void weir_intake_run(weir_intake *intake, weir_buffer *logged)
 void weir_intake_committed(weir_intake *intake, const char *source, const char *partition,
                            const weir_cursor *cursor)
 {
+    weir_redelivery_committed(intake->redelivery, source, cursor);
     WEIR_FOR_EACH (running_source, running, &intake->sources)
         if (strcmp(running->part->name, source) == 0 && running->part->source_type->committed)
             running->part->source_type->committed(running->run, partition, cursor);
@@ -260,17 +275,33 @@ static weir_status open_source(weir_intake *intake, running_source *source,
         part, part->source_type->open(part->plan, &source->context, &source->run, err), err);
 }
 
+static bool has_logged_records(const weir_part *source, const weir_buffer *logged)
+{
+    WEIR_FOR_EACH (weir_batch_entry, entry, logged) {
+        const weir_source_entry *found = weir_batch_entry_source(entry, source->name);
+        if (found && found->ranges.size)
+            return true;
+    }
+    return false;
+}
+
 weir_status weir_intake_open(const weir_runtime *runtime, const weir_run_options *options,
-                             weir_scheduler *scheduler, weir_intake **opened, weir_error *err)
+                             weir_scheduler *scheduler, weir_redelivery *redelivery,
+                             const weir_buffer *logged, weir_intake **opened, weir_error *err)
 {
     weir_intake *intake = *opened = weir_alloc(1, sizeof *intake);
     intake->runtime = *runtime;
     intake->scheduler = scheduler;
+    intake->redelivery = redelivery;
+    intake->replays_letters = options->replays_letters;
     pthread_mutex_init(&intake->lock, NULL);
-    for (size_t i = 0; i < runtime->plan->part_count; i++)
-        if (runtime->plan->parts[i]->role == WEIR_SOURCE)
-            *WEIR_PUSH(&intake->sources, running_source) =
-                (running_source){.part = runtime->plan->parts[i]};
+    for (size_t i = 0; i < runtime->plan->part_count; i++) {
+        const weir_part *part = runtime->plan->parts[i];
+        /* A replay of letters opens a source only to finish the batches of a run that crashed. */
+        if (part->role == WEIR_SOURCE &&
+            (!options->replays_letters || has_logged_records(part, logged)))
+            *WEIR_PUSH(&intake->sources, running_source) = (running_source){.part = part};
+    }
     WEIR_FOR_EACH (running_source, source, &intake->sources)
         WEIR_TRY(open_source(intake, source, options, err));
     return WEIR_OK;

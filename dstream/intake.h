@@ -1,17 +1,18 @@
 /* The sources of a run: their threads, their receivers and the blocks that those are filling. */
 #pragma once
 
-#include "dstream/scheduler.h"
+#include "dstream/redelivery.h"
 
 typedef struct weir_intake weir_intake;
 
-/* `*intake` is to be freed even if this fails. */
+/* `logged` is a buffer of weir_batch_entry. `*intake` is to be freed even if this fails. */
 weir_status weir_intake_open(const weir_runtime *runtime, const weir_run_options *options,
-                             weir_scheduler *scheduler, weir_intake **intake, weir_error *err);
+                             weir_scheduler *scheduler, weir_redelivery *redelivery,
+                             const weir_buffer *logged, weir_intake **intake, weir_error *err);
 void weir_intake_free(weir_intake *intake);
 
-/* Replays `logged`, a buffer of weir_batch_entry that it moves, and then receives until every
- * receiver has ended. A failure is tallied, and stops the others. */
+/* Replays `logged`, which it moves, and then receives until every receiver has ended, or else
+ * replays the dead letters. A failure is tallied, and stops the others. */
 void weir_intake_run(weir_intake *intake, weir_buffer *logged);
 
 /* Hands every receiver's block to the scheduler, full or not. Any thread may call. */

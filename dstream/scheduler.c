@@ -40,7 +40,7 @@ struct weir_scheduler {
     size_t queued;              /* the weight of the blocks that are not yet decoded */
     size_t jobs;                /* in the pool */
     weir_buffer spare_blocks;   /* weir_block */
-    bool live, finishing, failed;
+    bool live, takes_letters, finishing, failed;
 };
 
 #define CONTAINER_OF(pointer, type, member)                                                        \
@@ -197,8 +197,6 @@ static void write_entry(weir_scheduler *self, scheduled_batch *scheduled)
     WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
         weir_tracker_take(&self->trackers[(*work)->source->index], &(*work)->block,
                           WEIR_ITEMS(&(*work)->newest, int64_t), end.closed_at);
-    batch->entry.id = batch->id;
-    batch->entry.time = batch->time;
     batch->is_quiet = !batch->drains;
     for (size_t i = 0; i < self->runtime.plan->part_count; i++)
         if (self->trackers[i].source &&
@@ -207,11 +205,29 @@ static void write_entry(weir_scheduler *self, scheduled_batch *scheduled)
     self->sealed_time = batch->time;
 }
 
+static void write_letters_entry(weir_scheduler *self, weir_batch *batch)
+{
+    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
+        if ((*work)->task.addressee)
+            weir_tracker_take_letters(&self->trackers[(*work)->source->index], &(*work)->newest,
+                                      WEIR_MAX(batch->closed_at, batch->time));
+    batch->is_quiet = batch->tasks.size == 0;
+    for (size_t i = 0; i < self->runtime.plan->part_count; i++)
+        if (self->trackers[i].source)
+            weir_tracker_end_letters(&self->trackers[i], &batch->entry);
+}
+
 static void seal(weir_scheduler *self, scheduled_batch *scheduled)
 {
-    const weir_batch *batch = &scheduled->batch;
-    if (!batch->replayed)
-        write_entry(self, scheduled);
+    weir_batch *batch = &scheduled->batch;
+    if (!batch->replayed) {
+        batch->entry.id = batch->id;
+        batch->entry.time = batch->time;
+        if (self->takes_letters)
+            write_letters_entry(self, batch);
+        else
+            write_entry(self, scheduled);
+    }
     self->sealed_id += !batch->is_quiet;
     for (size_t i = 0; i < self->runtime.plan->part_count; i++)
         if (self->trackers[i].source)
@@ -329,13 +345,31 @@ void weir_scheduler_begin_replay(weir_scheduler *scheduler, int64_t batch_time)
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-void weir_scheduler_end_replay(weir_scheduler *scheduler, weir_batch_entry *entry)
+static void end_with_entry(weir_scheduler *scheduler, weir_batch_entry *entry, bool is_logged)
 {
     pthread_mutex_lock(&scheduler->lock);
-    scheduler->open->batch.replayed = true;
+    scheduler->open->batch.replayed = is_logged;
     scheduler->open->batch.entry = *entry;
     *entry = (weir_batch_entry){0};
     close_batch(scheduler, now(scheduler));
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_end_replay(weir_scheduler *scheduler, weir_batch_entry *entry)
+{
+    end_with_entry(scheduler, entry, true);
+}
+
+void weir_scheduler_end_letters(weir_scheduler *scheduler, weir_batch_entry *entry)
+{
+    end_with_entry(scheduler, entry, false);
+}
+
+void weir_scheduler_begin_letters(weir_scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->takes_letters = true;
+    scheduler->open->batch.time = WEIR_MAX(scheduler->open->batch.time, now(scheduler));
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -357,16 +391,21 @@ bool weir_scheduler_wait_for_room(weir_scheduler *scheduler)
     return !scheduler->stopping;
 }
 
-void weir_scheduler_add_block(weir_scheduler *scheduler, const weir_part *source, weir_block *block)
+static scheduled_block *new_block(const weir_scheduler *scheduler, const weir_part *source)
+{
+    scheduled_block *scheduled = weir_alloc(1, sizeof *scheduled);
+    *scheduled = (scheduled_block){.work.source = source, .job.run = decode_block};
+    weir_task_init(&scheduled->work.task, scheduler->runtime.plan);
+    return scheduled;
+}
+
+static void add_block(weir_scheduler *scheduler, scheduled_block *scheduled, weir_block *block)
 {
     const weir_job_settings *job = &scheduler->runtime.plan->job;
-    size_t weight = weir_block_weight(block);
-    scheduled_block *scheduled = weir_alloc(1, sizeof *scheduled);
+    size_t weight = weir_block_weight(block) + scheduled->work.task.dead_letters.size;
     /* A small block still holds a full-sized buffer, and costs a task. */
-    *scheduled = (scheduled_block){.work = {.source = source, .block = *block},
-                                   .job.run = decode_block,
-                                   .weight = WEIR_MAX(weight, (size_t)job->block_size / 8)};
-    weir_task_init(&scheduled->work.task, scheduler->runtime.plan);
+    scheduled->weight = WEIR_MAX(weight, (size_t)job->block_size / 8);
+    scheduled->work.block = *block;
     *block = (weir_block){0};
 
     pthread_mutex_lock(&scheduler->lock);
@@ -383,6 +422,30 @@ void weir_scheduler_add_block(weir_scheduler *scheduler, const weir_part *source
     else
         dispatch(scheduler);
     pthread_mutex_unlock(&scheduler->lock);
+}
+
+void weir_scheduler_add_block(weir_scheduler *scheduler, const weir_part *source, weir_block *block)
+{
+    add_block(scheduler, new_block(scheduler, source), block);
+}
+
+void weir_scheduler_add_letters(weir_scheduler *scheduler, const weir_part *addressee,
+                                weir_block *block)
+{
+    scheduled_block *scheduled = new_block(scheduler, addressee->root);
+    scheduled->work.task.addressee = addressee;
+    add_block(scheduler, scheduled, block);
+}
+
+void weir_scheduler_keep_letters(weir_scheduler *scheduler, weir_buffer *lines, size_t count)
+{
+    scheduled_block *scheduled = new_block(scheduler, NULL);
+    scheduled->work.task.dead_letters = *lines;
+    scheduled->work.task.kept_letter_count = count;
+    *lines = (weir_buffer){0};
+    weir_block empty = {0};
+    add_block(scheduler, scheduled, &empty);
+    weir_block_release(&empty);
 }
 
 void weir_scheduler_tick(weir_scheduler *scheduler, int64_t time)
@@ -425,7 +488,7 @@ void weir_scheduler_finish(weir_scheduler *scheduler, bool drains)
 {
     pthread_mutex_lock(&scheduler->lock);
     /* A batch whose replay was cut short stays in the log for the next run. */
-    if (scheduler->live) {
+    if (scheduler->live || scheduler->takes_letters) {
         scheduler->live = false;
         scheduler->open->batch.drains = drains;
         scheduler->open->batch.is_last = true;

@@ -33,6 +33,16 @@ void weir_scheduler_add_block(weir_scheduler *scheduler, const weir_part *source
 /* Closes the open batch, at the end of its interval. */
 void weir_scheduler_tick(weir_scheduler *scheduler, int64_t time);
 
+/* In place of going live: from here on, batches are of dead letters, and close only when told. */
+void weir_scheduler_begin_letters(weir_scheduler *scheduler);
+/* As weir_scheduler_add_block, for records that are for one part and those after it. */
+void weir_scheduler_add_letters(weir_scheduler *scheduler, const weir_part *addressee,
+                                weir_block *block);
+/* Moves lines that the batch is to add to the dead letters as they are. */
+void weir_scheduler_keep_letters(weir_scheduler *scheduler, weir_buffer *lines, size_t count);
+/* Moves an entry that says which letters the open batch has, and closes that. */
+void weir_scheduler_end_letters(weir_scheduler *scheduler, weir_batch_entry *entry);
+
 /* Tells receivers to stop. What they have delivered is still processed. */
 void weir_scheduler_stop(weir_scheduler *scheduler);
 /* Stops, and processes nothing more. */

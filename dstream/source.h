@@ -73,6 +73,8 @@ typedef struct {
     weir_lookahead *lookahead; /* which a sample fills and the next run empties; may be NULL */
 } weir_source_context;
 
+#define WEIR_LETTER_IS_DAMAGED "the letter is damaged"
+
 typedef struct {
     weir_part_type part;
 
@@ -80,8 +82,13 @@ typedef struct {
     void *(*scratch_new)(const void *plan);
     void (*scratch_free)(void *scratch);
     void (*decode)(const void *plan, void *scratch, const weir_block *block, weir_decoded *out);
-    /* Sets the keys that say where a dead letter's record was. */
-    void (*locate)(const char *partition, const weir_record *record, json_t *letter);
+    /* Sets the keys that say where a dead letter's record was, and what came with its value. */
+    void (*locate)(const void *plan, const weir_block *block, const weir_record *record,
+                   json_t *letter);
+    /* The reverse, for a record whose value is the last of `bytes`: finishes the record, appends
+     * what follows a value, and names its partition. Returns why it cannot, or NULL. */
+    const char *(*recall)(const void *plan, const json_t *letter, weir_record *record,
+                          weir_buffer *bytes, weir_buffer *partition);
 
     /* Does not block. A run that it has set is closed even if it fails. */
     weir_status (*open)(const void *plan, const weir_source_context *context, void **run,

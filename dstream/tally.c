@@ -51,6 +51,9 @@ void weir_tally_task(weir_tally *tally, const weir_task *task)
         weir_counters_add(&tally->counters[i], &task->counters[i]);
     tally->stats.blocks += task->block != NULL;
     tally->stats.dead_letters += task->dead_letter_count;
+    tally->stats.kept_letters += task->kept_letter_count;
+    if (task->addressee)
+        tally->stats.replayed_letters += task->counters[task->addressee->root->index].read;
     pthread_mutex_unlock(&tally->lock);
 }
 

@@ -1,7 +1,5 @@
 #include "dstream/task.h"
 
-#include "dstream/dead_letter.h"
-
 #include <assert.h>
 
 void weir_workspace_init(weir_workspace *workspace, const weir_plan *plan)
@@ -42,7 +40,7 @@ void weir_task_init(weir_task *task, const weir_plan *plan)
     *task = (weir_task){.plan = plan,
                         .counters = weir_alloc(plan->part_count, sizeof *task->counters),
                         .partials = weir_alloc(plan->part_count, sizeof *task->partials),
-                        .last_kept = weir_alloc(plan->part_count, sizeof *task->last_kept)};
+                        .drops = weir_alloc(plan->part_count, sizeof *task->drops)};
     task->last_windows = weir_alloc(plan->part_count, sizeof *task->last_windows);
     for (size_t i = 0; i < plan->part_count; i++)
         task->last_windows[i] = WEIR_NO_TIME;
@@ -50,11 +48,13 @@ void weir_task_init(weir_task *task, const weir_plan *plan)
 
 void weir_task_release(weir_task *task)
 {
-    for (size_t i = 0; i < task->plan->part_count; i++)
+    for (size_t i = 0; i < task->plan->part_count; i++) {
         weir_buffer_release(&task->partials[i]);
+        weir_drops_release(&task->drops[i]);
+    }
     free(task->partials);
     free(task->counters);
-    free(task->last_kept);
+    free(task->drops);
     free(task->last_windows);
     weir_buffer_release(&task->dead_letters);
 }
@@ -74,17 +74,38 @@ weir_status weir_part_blame(const weir_part *part, weir_status status, weir_erro
     return weir_error_at(err, status, "%s", part->name);
 }
 
+/* Whether rows get to `part` by way of `upper`, or that is the part itself. */
+static bool descends_from(const weir_part *part, const weir_part *upper)
+{
+    while (part && part != upper)
+        part = part->producer;
+    return part != NULL;
+}
+
+/* A sink that has committed a batch is given it again only for the letters of the rows that it
+ * refuses, which a restart has cut off. */
+static bool is_held(const weir_task *task, const weir_part *part)
+{
+    return task->batch_id <= task->held[part->index];
+}
+
 static weir_status apply(weir_task *task, const weir_part *part, const weir_rows *rows,
                          weir_error *err)
 {
     const weir_operator_type *type = part->operator_type;
-    if (task->batch_id <= task->held[part->index])
+    const weir_part *addressee = task->addressee;
+    if (addressee && !descends_from(part, addressee) && !descends_from(addressee, part))
         return WEIR_OK;
     weir_call call = weir_task_call(task, part);
-    task->counters[part->index].rows_in += rows->count;
     void *scratch = weir_workspace_scratch(task->workspace, part);
     size_t partial_size = call.partial->size;
     weir_status status = type->apply(part->plan, scratch, rows, &call, err);
+    if (rows->origins)
+        weir_drops_count(&task->drops[part->index], rows);
+    if (is_held(task, part))
+        call.partial->size = partial_size;
+    else
+        task->counters[part->index].rows_in += rows->count;
     if (type->signature)
         task->state_bytes += call.partial->size - partial_size;
     if (status == WEIR_OK && task->runs && call.partial->size) {
@@ -131,44 +152,51 @@ bool weir_window_is_superseded(const weir_call *call, int64_t window_end)
     return false;
 }
 
-static void keep_record(weir_task *task, const weir_part *part, size_t record, const char *cause)
+/* A replayed letter that fails on the way to its part is still for that part alone. */
+static weir_verdict verdict_of(const weir_task *task, const weir_part *part, const char *cause)
 {
-    weir_dead_letter_write(part, task->block, record, task->batch_id, cause, &task->dead_letters);
-    task->dead_letter_count++;
+    if (task->addressee && descends_from(task->addressee, part))
+        part = task->addressee;
+    return (weir_verdict){.part = part, .batch_id = task->batch_id, .cause = cause};
 }
 
 void weir_task_reject(weir_task *task, const weir_part *source, size_t record, const char *cause)
 {
     task->counters[source->index].rejected++;
-    keep_record(task, source, record, cause);
+    weir_dead_letter_write(verdict_of(task, source, cause), task->block, record,
+                           &task->dead_letters);
+    task->dead_letter_count++;
 }
 
-static void keep_record_once(const weir_call *call, size_t record, const char *cause)
+void weir_task_keep_dropped(weir_task *task)
 {
-    size_t *last_kept = &call->task->last_kept[call->part->index];
-    if (*last_kept != record + 1)
-        keep_record(call->task, call->part, record, cause);
-    *last_kept = record + 1;
+    for (size_t i = 0; i < task->plan->part_count; i++) {
+        weir_verdict verdict = verdict_of(task, task->plan->parts[i], NULL);
+        task->dead_letter_count +=
+            weir_drops_write(&task->drops[i], verdict, task->block, &task->dead_letters);
+        weir_drops_release(&task->drops[i]);
+    }
 }
 
 void weir_drop_late(const weir_call *call, const weir_rows *rows, size_t row, const char *cause)
 {
     /* A window's rows are timed at or after the watermark that was in force before they came. */
     assert(rows->origins);
-    call->task->counters[call->part->index].late++;
-    keep_record_once(call, rows->origins[row], cause);
+    weir_task *task = call->task;
+    task->counters[call->part->index].late++;
+    weir_drops_add(&task->drops[call->part->index], task->block, rows->origins[row], cause);
 }
 
 void weir_reject_row(const weir_call *call, const weir_rows *rows, size_t row, weir_bytes text,
                      const char *cause)
 {
     weir_task *task = call->task;
-    task->counters[call->part->index].rejected++;
+    task->counters[call->part->index].rejected += !is_held(task, call->part);
     if (rows->origins) {
-        keep_record_once(call, rows->origins[row], cause);
+        weir_drops_add(&task->drops[call->part->index], task->block, rows->origins[row], cause);
         return;
     }
-    weir_dead_letter_write_row(call->part, text, task->batch_id, cause, &task->dead_letters);
+    weir_dead_letter_write_row(verdict_of(task, call->part, cause), text, &task->dead_letters);
     task->dead_letter_count++;
 }
 

@@ -1,6 +1,7 @@
 /* Rows on their way through operators on one thread, and what they leave behind. */
 #pragma once
 
+#include "dstream/drops.h"
 #include "dstream/engine.h"
 
 /* What one thread of the pool keeps from task to task. */
@@ -21,6 +22,8 @@ typedef struct weir_task {
 
     weir_workspace *workspace;
     const weir_block *block; /* while a block's task runs */
+    /* For a block of dead letters: the part that they are for. Other branches have had them. */
+    const weir_part *addressee;
     /* By part, in a batch's ordered task. There a partial is absorbed as soon as it is made. */
     void *const *runs;
 
@@ -29,9 +32,10 @@ typedef struct weir_task {
     int64_t *last_windows;   /* by part: what it announced, or WEIR_NO_TIME */
     weir_buffer dead_letters;
     size_t dead_letter_count;
-    size_t state_bytes; /* of the partials that are for steps with state */
-    size_t *last_kept;  /* by part: the record plus 1, so that one with many rows is kept once */
-    bool blamed;        /* an error names the part that failed, not those that fed it */
+    size_t kept_letter_count; /* not in that count: copies of those that a replay passed over */
+    size_t state_bytes;       /* of the partials that are for steps with state */
+    weir_drops *drops;        /* by part */
+    bool blamed;              /* an error names the part that failed, not those that fed it */
 } weir_task;
 
 void weir_workspace_init(weir_workspace *workspace, const weir_plan *plan);
@@ -46,6 +50,9 @@ weir_call weir_task_call(weir_task *task, const weir_part *part);
 
 /* Counts one of the block's records as rejected by its source, and keeps it. */
 void weir_task_reject(weir_task *task, const weir_part *source, size_t record, const char *cause);
+
+/* Once a block has been through: keeps the records of the rows that steps and sinks dropped. */
+void weir_task_keep_dropped(weir_task *task);
 
 /* Unless `status` is WEIR_OK, names the part in the message. */
 weir_status weir_part_blame(const weir_part *part, weir_status status, weir_error *err);

@@ -205,3 +205,19 @@ bool weir_tracker_end_batch(weir_tracker *tracker, weir_batch_end end, weir_batc
         sweep(tracker);
     return source->changes.size || tracker->times.watermark != before;
 }
+
+void weir_tracker_take_letters(weir_tracker *tracker, const weir_buffer *newest, int64_t now)
+{
+    const weir_source_settings *settings = &tracker->source->source;
+    weir_source_times *times = &tracker->times;
+    WEIR_FOR_EACH (int64_t, time, newest)
+        times->newest = WEIR_MAX(times->newest, *time);
+    if (!settings->time_field && settings->horizon)
+        times->newest = WEIR_MAX(times->watermark, now);
+}
+
+void weir_tracker_end_letters(const weir_tracker *tracker, weir_batch_entry *entry)
+{
+    weir_batch_entry_add_source(entry, weir_text_bytes(tracker->source->name))->times =
+        tracker->times;
+}

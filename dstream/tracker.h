@@ -39,3 +39,8 @@ void weir_tracker_take(weir_tracker *tracker, const weir_block *block, const int
                        int64_t now);
 /* Moves the watermark, and adds to `entry` what the batch did. False if it did nothing. */
 bool weir_tracker_end_batch(weir_tracker *tracker, weir_batch_end end, weir_batch_entry *entry);
+
+/* In place of those two, for dead letters, which move neither a partition nor the watermark. Their
+ * times count as seen, so that a drain closes their windows. `newest` is a buffer of int64. */
+void weir_tracker_take_letters(weir_tracker *tracker, const weir_buffer *newest, int64_t now);
+void weir_tracker_end_letters(const weir_tracker *tracker, weir_batch_entry *entry);

@@ -67,13 +67,31 @@ static void file_decode(const void *plan, void *opaque, const weir_block *block,
                           WEIR_COUNT(&block->records, weir_record), out);
 }
 
-static void file_locate(const char *partition, const weir_record *record, json_t *letter)
+static void file_locate(const void *plan, const weir_block *block, const weir_record *record,
+                        json_t *letter)
 {
+    (void)plan;
+    const char *partition = weir_block_partition_name(block, record);
     char *path = weir_format("%.*s", (int)weir_name_path_size(partition), partition);
     json_object_set_new(letter, "file", weir_dead_letter_text(path));
     free(path);
     json_object_set_new(letter, "line", json_integer(record->detail));
     json_object_set_new(letter, "offset", json_integer(record->offset));
+}
+
+static const char *file_recall(const void *plan, const json_t *letter, weir_record *record,
+                               weir_buffer *bytes, weir_buffer *partition)
+{
+    (void)plan, (void)bytes;
+    const char *path;
+    json_int_t line, offset;
+    if (json_unpack((json_t *)letter, "{ss sI sI}", "file", &path, "line", &line, "offset",
+                    &offset) != 0)
+        return WEIR_LETTER_IS_DAMAGED;
+    weir_buffer_append_text(partition, path);
+    record->detail = line;
+    record->offset = offset;
+    return NULL;
 }
 
 static bool is_pipe(const char *path)
@@ -145,6 +163,7 @@ const weir_source_type weir_source_file = {
     .scratch_free = file_scratch_free,
     .decode = file_decode,
     .locate = file_locate,
+    .recall = file_recall,
     .open = file_open,
     .replay = file_replay,
     .start = file_start,

@@ -1,14 +1,8 @@
-/* In a block, a record's value is followed by its key and its headers, each only if it is used:
- *
- *   value | key | header count | name, value | name, value ...
- *
- * The count is an int64, or -1 if the headers are damaged. The others are a varint of their size
- * plus one, or 0 for null, and then their bytes. */
 #include "ingest/kafka/columns.h"
 
 #include "codec/utf8.h"
 #include "core/timestamp.h"
-#include "core/wire.h"
+#include "ingest/kafka/layout.h"
 #include "ingest/kafka/position.h"
 
 enum {
@@ -93,24 +87,6 @@ weir_status weir_kafka_columns_bind(weir_kafka_columns *columns, weir_binding *b
     return WEIR_OK;
 }
 
-static bool uses(const weir_kafka_columns *columns, weir_kafka_column kind)
-{
-    return columns->fields[kind] && columns->fields[kind]->used;
-}
-
-static void put_nullable(weir_buffer *out, const void *data, size_t size)
-{
-    weir_put_varint(out, data ? size + 1 : 0);
-    if (data)
-        weir_buffer_append(out, data, size);
-}
-
-static weir_bytes take_nullable(weir_bytes *in)
-{
-    size_t size = weir_take_varint(in);
-    return size ? (weir_bytes){weir_take(in, size - 1), size - 1} : (weir_bytes){0};
-}
-
 static void put_headers(weir_buffer *out, const rd_kafka_message_t *message)
 {
     rd_kafka_headers_t *headers;
@@ -124,8 +100,8 @@ static void put_headers(weir_buffer *out, const rd_kafka_message_t *message)
     const void *value;
     size_t size;
     for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
-        put_nullable(out, name, strlen(name));
-        put_nullable(out, value, size);
+        weir_kafka_put_nullable(out, name, strlen(name));
+        weir_kafka_put_nullable(out, value, size);
     }
 }
 
@@ -133,8 +109,7 @@ size_t weir_kafka_columns_add(const weir_kafka_columns *columns,
                               rd_kafka_message_t *const *messages, size_t count, size_t room,
                               weir_block *block)
 {
-    bool keeps_key = uses(columns, WEIR_KAFKA_KEY);
-    bool keeps_headers = uses(columns, WEIR_KAFKA_HEADERS);
+    bool keeps_headers = weir_kafka_uses(columns, WEIR_KAFKA_HEADERS);
     size_t start = weir_block_weight(block);
     size_t added = 0;
     do {
@@ -150,8 +125,7 @@ size_t weir_kafka_columns_add(const weir_kafka_columns *columns,
         weir_block_add_record(block, record);
         if (message->payload)
             weir_buffer_append(&block->bytes, message->payload, record.size);
-        if (keeps_key)
-            put_nullable(&block->bytes, message->key, message->key_len);
+        weir_kafka_put_nullable(&block->bytes, message->key, message->key_len);
         if (keeps_headers)
             put_headers(&block->bytes, message);
     } while (added < count && weir_block_weight(block) - start < room);
@@ -180,19 +154,13 @@ void weir_kafka_scratch_free(void *scratch)
     free(space);
 }
 
-static weir_bytes after_value(const weir_block *block, const weir_record *record)
-{
-    size_t end = (size_t)record->start + record->size;
-    return (weir_bytes){block->bytes.data + end, block->bytes.size - end};
-}
-
 static const char *find_header_fault(weir_bytes rest)
 {
     int64_t count = weir_take_int64(&rest);
     for (int64_t i = 0; i < count; i++) {
-        if (!weir_utf8_is_valid(take_nullable(&rest)))
+        if (!weir_utf8_is_valid(weir_kafka_take_nullable(&rest)))
             return "a header's name is not UTF-8";
-        take_nullable(&rest);
+        weir_kafka_take_nullable(&rest);
     }
     return count < 0 ? "the headers are damaged" : NULL;
 }
@@ -201,17 +169,16 @@ static const char *find_header_fault(weir_bytes rest)
 static const char *find_fault(const weir_kafka_columns *columns, const weir_block *block,
                               const weir_record *record)
 {
-    if (uses(columns, WEIR_KAFKA_TIMESTAMP) &&
+    if (weir_kafka_uses(columns, WEIR_KAFKA_TIMESTAMP) &&
         (record->detail > WEIR_MAX_TIMESTAMP / WEIR_MILLISECOND ||
          record->detail < WEIR_MIN_TIMESTAMP / WEIR_MILLISECOND))
         return "Kafka's timestamp is outside the years 1 to 9999";
-    weir_bytes rest = after_value(block, record);
-    if (uses(columns, WEIR_KAFKA_KEY)) {
-        weir_bytes key = take_nullable(&rest);
-        if (columns->key_type == KEY_STRING && !weir_utf8_is_valid(key))
-            return "the key is not UTF-8; `key_type: binary` reads any key";
-    }
-    return uses(columns, WEIR_KAFKA_HEADERS) ? find_header_fault(rest) : NULL;
+    weir_bytes rest = weir_kafka_after_value(block, record);
+    weir_bytes key = weir_kafka_take_nullable(&rest);
+    if (weir_kafka_uses(columns, WEIR_KAFKA_KEY) && columns->key_type == KEY_STRING &&
+        !weir_utf8_is_valid(key))
+        return "the key is not UTF-8; `key_type: binary` reads any key";
+    return weir_kafka_uses(columns, WEIR_KAFKA_HEADERS) ? find_header_fault(rest) : NULL;
 }
 
 /* Rejects the faulty records, and returns how many. The decoder skips them as tombstones. */
@@ -247,8 +214,8 @@ static void append_headers(weir_column *list, weir_bytes rest)
     size_t count = (size_t)weir_take_int64(&rest);
     weir_column *header = list->children[0];
     for (size_t i = 0; header && i < count; i++) {
-        append_nullable(header->children[0], take_nullable(&rest));
-        append_nullable(header->children[1], take_nullable(&rest));
+        append_nullable(header->children[0], weir_kafka_take_nullable(&rest));
+        append_nullable(header->children[1], weir_kafka_take_nullable(&rest));
         header->length++;
     }
     weir_column_end_list(list, count);
@@ -257,9 +224,8 @@ static void append_headers(weir_column *list, weir_bytes rest)
 static void append_row(weir_column *const *to, const weir_block *block, const weir_record *record,
                        weir_kafka_name name)
 {
-    weir_bytes rest = after_value(block, record);
-    if (to[WEIR_KAFKA_KEY])
-        append_nullable(to[WEIR_KAFKA_KEY], take_nullable(&rest));
+    weir_bytes rest = weir_kafka_after_value(block, record);
+    append_nullable(to[WEIR_KAFKA_KEY], weir_kafka_take_nullable(&rest));
     if (to[WEIR_KAFKA_HEADERS])
         append_headers(to[WEIR_KAFKA_HEADERS], rest);
     if (to[WEIR_KAFKA_TOPIC])
@@ -280,9 +246,9 @@ static void fill_columns(const weir_kafka_columns *columns, const weir_block *bl
     weir_column *to[WEIR_KAFKA_COLUMN_COUNT] = {0};
     bool uses_any = false;
     for (weir_kafka_column kind = 0; kind < WEIR_KAFKA_COLUMN_COUNT; kind++) {
-        if (uses(columns, kind))
+        if (weir_kafka_uses(columns, kind))
             to[kind] = out->rows->children[weir_field_index(columns->fields[kind])];
-        uses_any |= uses(columns, kind);
+        uses_any |= weir_kafka_uses(columns, kind);
     }
     uint32_t segment = UINT32_MAX;
     weir_kafka_name name = {0};
@@ -291,8 +257,7 @@ static void fill_columns(const weir_kafka_columns *columns, const weir_block *bl
             &WEIR_ITEMS(&block->records, weir_record)[WEIR_ITEMS(&out->origins, uint32_t)[row]];
         if (record->segment != segment) {
             segment = record->segment;
-            name = weir_kafka_name_split(
-                weir_partition_name(WEIR_ITEMS(&block->segments, weir_segment)[segment].partition));
+            name = weir_kafka_name_split(weir_block_partition_name(block, record));
         }
         append_row(to, block, record, name);
     }
@@ -302,8 +267,9 @@ void weir_kafka_decode(const weir_kafka_columns *columns, void *scratch, const w
                        weir_decoded *out)
 {
     scratch_space *space = scratch;
-    bool can_fault = uses(columns, WEIR_KAFKA_KEY) || uses(columns, WEIR_KAFKA_HEADERS) ||
-                     uses(columns, WEIR_KAFKA_TIMESTAMP);
+    bool can_fault = weir_kafka_uses(columns, WEIR_KAFKA_KEY) ||
+                     weir_kafka_uses(columns, WEIR_KAFKA_HEADERS) ||
+                     weir_kafka_uses(columns, WEIR_KAFKA_TIMESTAMP);
     size_t hidden = can_fault ? hide_faulty(columns, block, &space->records, out) : 0;
     const weir_buffer *records = hidden ? &space->records : &block->records;
     space->type->decode(space->decoder, block->bytes.data, WEIR_ITEMS(records, weir_record),

@@ -1,6 +1,7 @@
 #include "ingest/kafka/source.h"
 
 #include "core/timestamp.h"
+#include "ingest/kafka/letter.h"
 #include "ingest/kafka/run.h"
 
 enum {
@@ -128,13 +129,17 @@ static void kafka_decode(const void *plan, void *scratch, const weir_block *bloc
     weir_kafka_decode(&((const weir_kafka_plan *)plan)->columns, scratch, block, out);
 }
 
-static void kafka_locate(const char *partition, const weir_record *record, json_t *letter)
+static void kafka_locate(const void *plan, const weir_block *block, const weir_record *record,
+                         json_t *letter)
 {
-    weir_kafka_name name = weir_kafka_name_split(partition);
-    json_object_set_new(letter, "topic",
-                        json_stringn((const char *)name.topic.data, name.topic.size));
-    json_object_set_new(letter, "partition", json_integer(name.number));
-    json_object_set_new(letter, "offset", json_integer(record->offset));
+    weir_kafka_locate(&((const weir_kafka_plan *)plan)->columns, block, record, letter);
+}
+
+static const char *kafka_recall(const void *plan, const json_t *letter, weir_record *record,
+                                weir_buffer *bytes, weir_buffer *partition)
+{
+    return weir_kafka_recall(&((const weir_kafka_plan *)plan)->columns, letter, record, bytes,
+                             partition);
 }
 
 static weir_status kafka_open(const void *plan, const weir_source_context *context, void **state,
@@ -208,6 +213,7 @@ const weir_source_type weir_source_kafka = {
     .scratch_free = weir_kafka_scratch_free,
     .decode = kafka_decode,
     .locate = kafka_locate,
+    .recall = kafka_recall,
     .open = kafka_open,
     .replay = weir_kafka_replay_ranges,
     .start = weir_kafka_begin,

@@ -170,8 +170,8 @@ class Job:
         with path.open("ab") as file:
             file.write(records)
 
-    def start(self, *flags, env=None, **options):
-        command = [WEIR, "run", self.path, "--state-dir", self.state, *map(str, flags)]
+    def start(self, *flags, command="run", env=None, **options):
+        command = [WEIR, *command.split(), self.path, "--state-dir", self.state, *map(str, flags)]
         stem = self.folder / "runs" / str(len(self.runs))
         stem.parent.mkdir(exist_ok=True)
         self.runs.append(Running(command, stem, env=os.environ | (env or {}), **options))

@@ -1,0 +1,228 @@
+/* The cursor's offset counts the letters before it, and its mark starts with a weir_letters_end. */
+#include "dstream/redelivery.h"
+
+#include "core/log.h"
+#include "dstream/dead_letter.h"
+#include "state/letter_reader.h"
+
+#include <inttypes.h>
+
+/* No part's name starts with a dot. */
+static const char logged_name[] = ".dead-letters";
+
+struct weir_redelivery {
+    const weir_runtime *runtime;
+    weir_scheduler *scheduler;
+    weir_cursor cursor; /* after the logged batches */
+    weir_letters_end end;
+
+    weir_block *blocks; /* by the part that their records are for */
+    weir_buffer kept;   /* lines */
+    size_t kept_count;
+    weir_tracker origins; /* only names the records' partitions, for columns and for new letters */
+    weir_buffer name;
+};
+
+static weir_letters_end place_of(const weir_cursor *cursor)
+{
+    weir_letters_end place;
+    memcpy(&place, cursor->mark, sizeof place);
+    return place;
+}
+
+static void restore(weir_redelivery *self, const weir_batch_entry *entry)
+{
+    const weir_source_entry *logged = weir_batch_entry_source(entry, logged_name);
+    if (logged)
+        WEIR_FOR_EACH (weir_partition_change, change, &logged->changes)
+            self->cursor = change->state.cursor;
+}
+
+weir_redelivery *weir_redelivery_new(const weir_runtime *runtime, weir_scheduler *scheduler,
+                                     const weir_batch_entry *checkpoint, const weir_buffer *logged,
+                                     weir_letters_end end)
+{
+    weir_redelivery *self = weir_alloc(1, sizeof *self);
+    *self = (weir_redelivery){.runtime = runtime,
+                              .scheduler = scheduler,
+                              .end = end,
+                              .blocks = weir_alloc(runtime->plan->part_count, sizeof(weir_block))};
+    weir_tracker_init(&self->origins, NULL);
+    restore(self, checkpoint);
+    /* A crash may have come between the checkpoint and its note. */
+    if (self->cursor.offset)
+        weir_redelivery_committed(self, logged_name, &self->cursor);
+    WEIR_FOR_EACH (weir_batch_entry, entry, logged)
+        restore(self, entry);
+    return self;
+}
+
+void weir_redelivery_free(weir_redelivery *redelivery)
+{
+    if (!redelivery)
+        return;
+    for (size_t i = 0; i < redelivery->runtime->plan->part_count; i++)
+        weir_block_release(&redelivery->blocks[i]);
+    free(redelivery->blocks);
+    weir_buffer_release(&redelivery->kept);
+    weir_buffer_release(&redelivery->name);
+    weir_tracker_release(&redelivery->origins);
+    free(redelivery);
+}
+
+void weir_redelivery_committed(const weir_redelivery *redelivery, const char *source,
+                               const weir_cursor *cursor)
+{
+    const weir_runtime *runtime = redelivery->runtime;
+    weir_error err;
+    if (strcmp(source, logged_name) == 0 &&
+        weir_letters_note_replayed(runtime->env, runtime->plan->job.state_dir, place_of(cursor),
+                                   &err) != WEIR_OK)
+        weir_log_warning("until the next run, replayed letters may be listed as pending: %s",
+                         err.message);
+}
+
+/* Sets the part that the letter is for, or returns why the plan has none. */
+static const char *find_part(const weir_plan *plan, const json_t *letter, const weir_part **found)
+{
+    const weir_part *source =
+        weir_plan_find(plan, json_string_value(json_object_get(letter, "source")));
+    if (!source || source->role != WEIR_SOURCE)
+        return "the pipeline no longer has its source";
+    const char *name = weir_dead_letter_part(letter);
+    const weir_part *part = *found = name ? weir_plan_find(plan, name) : source;
+    if (!part || part->root != source || (name && part == source))
+        return "its source no longer feeds the step or sink that dropped it";
+    for (const weir_part *step = part->producer; step && step != source; step = step->producer)
+        if (step->operator_type->open)
+            return "a step with state now comes before the step or sink that dropped it";
+    return NULL;
+}
+
+/* Returns why it could not, or NULL. */
+static const char *add_record(weir_redelivery *self, const json_t *letter, const weir_part *part)
+{
+    weir_block *block = &self->blocks[part->index];
+    const weir_part *source = part->root;
+    size_t start = block->bytes.size;
+    bool is_whole = weir_dead_letter_get_bytes(letter, "record", &block->bytes) &&
+                    block->bytes.size - start <= WEIR_MAX_RECORD_SIZE;
+    weir_record record = {.start = (uint32_t)start, .size = (uint32_t)(block->bytes.size - start)};
+    self->name.size = 0;
+    const char *obstacle = is_whole ? source->source_type->recall(source->plan, letter, &record,
+                                                                  &block->bytes, &self->name)
+                                    : WEIR_LETTER_IS_DAMAGED;
+    if (obstacle) {
+        block->bytes.size = start;
+        return obstacle;
+    }
+    weir_partition *origin = weir_tracker_restored(&self->origins, weir_buffer_text(&self->name));
+    if (block->segments.size && WEIR_LAST(&block->segments, weir_segment)->partition == origin)
+        block->segments.size -= sizeof(weir_segment);
+    weir_block_add_record(block, record);
+    weir_block_end_segment(block, origin, &(weir_cursor){0}, WEIR_PARTITION_BEHIND);
+    return NULL;
+}
+
+static void take_letter(weir_redelivery *self, weir_bytes line)
+{
+    json_t *letter = weir_dead_letter_parse(line);
+    const weir_part *part = NULL;
+    const char *obstacle = weir_dead_letter_flaw(letter);
+    if (!obstacle)
+        obstacle = find_part(self->runtime->plan, letter, &part);
+    if (!obstacle)
+        obstacle = add_record(self, letter, part);
+    if (obstacle) {
+        weir_dead_letter_keep(letter, obstacle, &self->kept);
+        self->kept_count++;
+    }
+    json_decref(letter);
+}
+
+static void hand_over(weir_redelivery *self)
+{
+    const weir_plan *plan = self->runtime->plan;
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (self->blocks[i].records.size)
+            weir_scheduler_add_letters(self->scheduler, plan->parts[i], &self->blocks[i]);
+    if (self->kept_count)
+        weir_scheduler_keep_letters(self->scheduler, &self->kept, self->kept_count);
+    self->kept_count = 0;
+}
+
+/* Adds about so many bytes of letters to the open batch, and counts them. All that it has read is
+ * in the batch, also if it fails or the run is stopped. */
+static weir_status deliver(weir_redelivery *self, weir_letter_reader *reader, size_t size,
+                           int64_t *count, weir_error *err)
+{
+    size_t block_size = (size_t)self->runtime->plan->job.block_size;
+    weir_status status = WEIR_OK;
+    for (size_t taken = 0, waiting = 0; taken < size;) {
+        if (!waiting && !weir_scheduler_wait_for_room(self->scheduler))
+            break;
+        weir_bytes line;
+        status = weir_letter_reader_next(reader, &line, err);
+        if (!line.size)
+            break;
+        take_letter(self, line);
+        ++*count;
+        taken += line.size;
+        waiting += line.size;
+        if (waiting >= block_size) {
+            hand_over(self);
+            waiting = 0;
+        }
+    }
+    hand_over(self);
+    return status;
+}
+
+weir_status weir_redelivery_repeat(weir_redelivery *redelivery, const weir_batch_entry *entry,
+                                   weir_error *err)
+{
+    const weir_source_entry *logged = weir_batch_entry_source(entry, logged_name);
+    if (!logged)
+        return WEIR_OK;
+    const weir_logged_range *range = WEIR_ITEMS(&logged->ranges, weir_logged_range);
+    weir_letter_reader reader = weir_letter_reader_make(
+        redelivery->runtime->plan->job.state_dir, place_of(&range->from), place_of(&range->to));
+    int64_t reached = range->from.offset;
+    weir_status status = deliver(redelivery, &reader, SIZE_MAX, &reached, err);
+    weir_letter_reader_release(&reader);
+    if (status == WEIR_OK && reached < range->to.offset &&
+        !weir_scheduler_is_stopping(redelivery->scheduler))
+        weir_log_warning("%" PRId64 " dead letters were cleared away before their replay had ended",
+                         range->to.offset - reached);
+    return status;
+}
+
+static void end_batch(weir_redelivery *self, weir_cursor to)
+{
+    weir_batch_entry entry = {0};
+    weir_source_entry *source = weir_batch_entry_add_source(&entry, weir_text_bytes(logged_name));
+    *WEIR_PUSH(&source->ranges, weir_logged_range) = (weir_logged_range){"", self->cursor, to};
+    *WEIR_PUSH(&source->changes, weir_partition_change) =
+        (weir_partition_change){.partition = "", .state.cursor = to};
+    weir_scheduler_end_letters(self->scheduler, &entry);
+    self->cursor = to;
+}
+
+weir_status weir_redelivery_run(weir_redelivery *redelivery, weir_error *err)
+{
+    const weir_job_settings *job = &redelivery->runtime->plan->job;
+    weir_letter_reader reader =
+        weir_letter_reader_make(job->state_dir, place_of(&redelivery->cursor), redelivery->end);
+    weir_scheduler_begin_letters(redelivery->scheduler);
+    weir_status status = WEIR_OK;
+    while (status == WEIR_OK) {
+        weir_cursor to = redelivery->cursor;
+        status = deliver(redelivery, &reader, (size_t)job->batch_size, &to.offset, err);
+        if (to.offset == redelivery->cursor.offset)
+            break;
+        memcpy(to.mark, &reader.at, sizeof reader.at);
+        end_batch(redelivery, to);
+    }
+    weir_letter_reader_release(&reader);
+    return status;
+}
