@@ -12,7 +12,7 @@ configure_sanitizers() {
 run_tests() {
     local reports=$BUILD_DIR/sanitizer-reports launcher=() failed=()
     build all
-    ensure_venv test pytest==9.1.1 confluent-kafka==2.14.2
+    ensure_venv test pytest==9.1.1 pytest-timeout==2.4.0 confluent-kafka==2.14.2
     rm -rf "$reports"
     mkdir "$reports"
     configure_sanitizers "$reports"
