@@ -107,6 +107,7 @@ def test_kill_9_repeats_output_only_unchanged_and_under_its_batch_id(job, event_
         run = job.start()
         job.append("in", b"")
         while len(run.rows) < 30 or rng.random() < 0.7:
+            assert run.process.poll() is None, run.stderr
             more = [
                 {"ts": EPOCH + (len(records) + i) // 20, "k": f"k{rng.randrange(9)}"}
                 for i in range(100)
