@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from harness import WEIR, Job, keep_away_from_aws
 from kafka_cluster import KafkaCluster
+from s3_proxy import Proxy
 from seaweed import SeaweedFS
 from stores import DiskStore, S3Store
 
@@ -84,6 +85,13 @@ def s3(with_s3, seaweed):
 def s3_store(job, s3):
     s3.start()
     return S3Store(job.folder / "mirror", s3)
+
+
+@pytest.fixture
+def proxy(s3):
+    with Proxy(s3.ports["s3"]) as made:
+        yield made
+        made.shutdown()
 
 
 @pytest.fixture(params=["disk", "s3"])

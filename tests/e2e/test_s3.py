@@ -9,16 +9,9 @@ import subprocess
 import pyarrow.dataset
 import pytest
 from harness import WEIR, wait_for
-from s3_proxy import Answer, Proxy, error
+from s3_proxy import Answer, error
 
 NO_KEYS = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
-
-
-@pytest.fixture
-def proxy(s3):
-    with Proxy(s3.ports["s3"]) as made:
-        yield made
-        made.shutdown()
 
 
 def archive(path, **sink):
