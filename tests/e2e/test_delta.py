@@ -56,7 +56,9 @@ def test_partition_values_come_back_unchanged(table):
     values = ["a/b", "50%", "x=y", None, "..", "a b+c", "é\n*?#", "null", "%41", "a:b", "\0"]
     table.define(partition_by="k").run([{"id": n, "k": k} for n, k in enumerate(values)])
     assert [row["k"] for row in table.rows()] == values
-    folders = {add["partitionValues"]["k"]: add["path"].split("/")[0] for add in table.actions("add")}
+    folders = {
+        add["partitionValues"]["k"]: add["path"].split("/")[0] for add in table.actions("add")
+    }
     assert [folders[value] for value in values[:4]] == [
         "k=a%252Fb",
         "k=50%2525",
@@ -130,7 +132,11 @@ def test_statistics_prune_files_and_never_a_match(table):
         "decimal(38,10)": ["-1.0000000001", "0.1", "1" * 28 + ".0000000001"],
         "string": ["a" * 500 + "z", "b\U0010ffff" * 100, "é"],
         "date": ["1500-01-01", "1970-01-01", "9999-12-31"],
-        "timestamp": ["1969-12-31T23:59:59.9995Z", "2026-03-01T00:00:00.0005Z", "2200-01-01T00:00:00Z"],
+        "timestamp": [
+            "1969-12-31T23:59:59.9995Z",
+            "2026-03-01T00:00:00.0005Z",
+            "2200-01-01T00:00:00Z",
+        ],
     }
     names = [f"c{n}" for n in range(len(columns))]
     table.define({"id": "int"} | dict(zip(names, columns, strict=True)))
@@ -217,7 +223,7 @@ def test_widening_rewrites_the_files_so_that_every_reader_goes_on(table):
 def test_a_table_that_allows_type_widening_keeps_its_files(table):
     table.define(NARROW).run(ids(0, 1))
     [metadata] = table.actions("metaData", 0)
-    features = dict.fromkeys(["readerFeatures", "writerFeatures"], ["typeWidening"])
+    features = {"readerFeatures": ["typeWidening"], "writerFeatures": ["typeWidening"]}
     table.commit(
         {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7} | features},
         {"metaData": metadata | {"configuration": {"delta.enableTypeWidening": "true"}}},

@@ -188,7 +188,9 @@ def test_a_checkpoint_of_many_files_has_each_once_and_no_expired_tombstone(table
     found = [(a["path"], a["stats"]) for a in rows["add"].drop_null().to_pylist()]
     expected = [(a["add"]["path"], a["add"]["stats"]) for a in map(add, range(gone, count))]
     assert sorted(pair for pair in found if pair[0].startswith("f%")) == sorted(expected)
-    assert [tombstone["path"] for tombstone in rows["remove"].drop_null().to_pylist()] == ["%66%200"]
+    assert [tombstone["path"] for tombstone in rows["remove"].drop_null().to_pylist()] == [
+        "%66%200"
+    ]
 
 
 def test_kill_9_at_any_moment_leaves_each_row_once(table):
@@ -209,7 +211,9 @@ def test_kill_9_at_any_moment_leaves_each_row_once(table):
     versions = range(table.last_version() + 1)
     paths = [add["path"] for version in versions for add in table.actions("add", version)]
     assert len(paths) == len(set(paths))
-    counts = [table.sql("select count(*) n from t", version)["n"][0].as_py() for version in versions]
+    counts = [
+        table.sql("select count(*) n from t", version)["n"][0].as_py() for version in versions
+    ]
     assert counts == sorted(counts)
     assert table.strays() == []
 
@@ -300,7 +304,7 @@ def test_two_sinks_make_and_fill_one_table(table):
         table.job.append("in", ids(index, index + 1))
         table.job.append("more", [{"id": index + 1, "extra": 1}])
         time.sleep(0.01)
-    wait_for(lambda: table.last_version() > 0 and len(table.ids()) == 60 or run.process.poll())
+    wait_for(lambda: (table.last_version() > 0 and len(table.ids()) == 60) or run.process.poll())
     run.stop()
     assert [(row["id"], row["extra"]) for row in table.rows()] == [
         (index, index % 2 or None) for index in range(60)
