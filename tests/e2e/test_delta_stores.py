@@ -18,7 +18,7 @@ def table_in(job, store):
 
 
 def data_keys(store):
-    return [key for key in store.keys() if key.endswith(".parquet") and key[0] != "_"]
+    return [key for key in store.names() if key.endswith(".parquet") and key[0] != "_"]
 
 
 def test_a_table_lives_through_checkpoints_other_writers_widening_and_a_lost_state(job, store):
@@ -28,7 +28,7 @@ def test_a_table_lives_through_checkpoints_other_writers_widening_and_a_lost_sta
     table.open().alter.set_table_properties({"delta.checkpointInterval": "1"})
     table.open().create_checkpoint()
     table.run(rows[2:4])
-    assert f"_delta_log/{3:020}.checkpoint.parquet" in store.keys()
+    assert f"_delta_log/{3:020}.checkpoint.parquet" in store.names()
     shutil.rmtree(job.state)
     table.define(partition_by="k").run(rows[4:])
     assert [table.rows(version) for version in (1, 3, 4)] == [rows[:2], rows[:4], rows]
