@@ -7,3 +7,5 @@
 
 /* Appends the value with no white space. */
 void weir_json_dump(const json_t *value, weir_buffer *out);
+/* Whether one of the items is that string. */
+bool weir_json_lists(const json_t *array, const char *text);

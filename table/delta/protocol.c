@@ -1,5 +1,6 @@
 #include "table/delta/protocol.h"
 
+#include "core/json.h"
 #include "table/delta/schema.h"
 
 enum {
@@ -7,7 +8,7 @@ enum {
     FEATURE_WRITER = 7,
 };
 
-/* Several of these only allow a rule; evolve.c refuses a table that has one. */
+/* Several of these only allow a rule; rules.c refuses a table that has one. */
 static const struct {
     const char *name;
     int writer_version; /* the least that implies it without naming it, or 0 */
@@ -98,19 +99,9 @@ weir_status weir_delta_check_protocol(const weir_delta_snapshot *snapshot, weir_
     return snapshot->schema ? WEIR_OK : explain_schema(snapshot, err);
 }
 
-static bool lists(const json_t *names, const char *feature)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        if (name && strcmp(name, feature) == 0)
-            return true;
-    }
-    return false;
-}
-
 bool weir_delta_has_feature(const json_t *protocol, const char *feature)
 {
-    return lists(json_object_get(protocol, "writerFeatures"), feature);
+    return weir_json_lists(json_object_get(protocol, "writerFeatures"), feature);
 }
 
 static json_t *copy_names(const json_t *protocol, const char *list)
@@ -121,7 +112,7 @@ static json_t *copy_names(const json_t *protocol, const char *list)
 
 static void add_name(json_t *names, const char *feature)
 {
-    if (!lists(names, feature))
+    if (!weir_json_lists(names, feature))
         json_array_append_new(names, json_string(feature));
 }
 
@@ -134,7 +125,7 @@ json_t *weir_delta_with_feature(const json_t *protocol, const char *feature)
         int since = features[i].writer_version;
         if (since && since <= writer && writer < FEATURE_WRITER)
             add_name(writers, features[i].name);
-        if (features[i].binds_readers && lists(writers, features[i].name))
+        if (features[i].binds_readers && weir_json_lists(writers, features[i].name))
             add_name(readers, features[i].name);
     }
     add_name(readers, feature);

@@ -2,6 +2,7 @@
 
 #include "clients/duckdb.h"
 #include "core/file.h"
+#include "core/json.h"
 #include "core/log.h"
 #include "table/delta/table.h"
 #include "table/draft.h"
@@ -28,16 +29,6 @@ struct weir_rewriter {
     int64_t pending_rows;
 };
 
-static bool is_listed(const json_t *names, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *listed = json_string_value(json_array_get(names, i));
-        if (listed && strcmp(listed, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 static weir_status lay_out(weir_rewriter *self, weir_field *schema, weir_error *err)
 {
     const weir_delta_snapshot *snapshot = weir_delta_log_snapshot(self->compaction->log);
@@ -47,7 +38,8 @@ static weir_status lay_out(weir_rewriter *self, weir_field *schema, weir_error *
     weir_file_shape *shape = weir_arena_alloc(&self->arena, 1, sizeof *shape);
     *shape = (weir_file_shape){.columns = columns, .compression = self->compaction->compression};
     for (size_t i = 0; i < self->schema->child_count; i++)
-        if (!is_listed(weir_delta_partition_columns(snapshot), self->schema->children[i]->name))
+        if (!weir_json_lists(weir_delta_partition_columns(snapshot),
+                             self->schema->children[i]->name))
             columns[shape->column_count++] = self->schema->children[i];
     return weir_encoder_parquet.lay_out(shape, &self->arena, &self->recipe.layout,
                                         &self->recipe.extension, err);
