@@ -44,7 +44,8 @@ typedef struct {
 
     /* Finishes or undoes a commit that was interrupted, and refuses a table that cannot take the
      * schema. `*marker` is set to the last that this writer committed, under whatever state id, or
-     * to NULL; the caller owns it. A table that it has set is closed even if it fails. */
+     * to NULL; the caller owns it, also if the schema is refused. A table that it has set is closed
+     * even if it fails. */
     weir_status (*open)(const weir_table_context *context, void **table, json_t **marker,
                         weir_error *err);
     /* Takes the drafts, of which there is at least one. Fails, having committed nothing, if another

@@ -131,10 +131,12 @@ static weir_status delta_open(const weir_table_context *context, void **opened, 
     WEIR_TRY(weir_delta_log_refresh(table->log, err));
     WEIR_TRY(refuse_plain_files(table, err));
     bool created;
-    WEIR_TRY(weir_delta_log_commit(table->log, propose_creation, table, &created, err));
+    weir_status proposed =
+        weir_delta_log_commit(table->log, propose_creation, table, &created, err);
     table->last_commit = weir_delta_last_commit(weir_delta_log_snapshot(table->log), context);
     if (table->last_commit >= 0)
         WEIR_TRY(weir_delta_find_marker(table->log, context, table->last_commit, marker, err));
+    WEIR_TRY(proposed);
     const weir_delta_settings *settings = context->settings;
     if (settings->compacts)
         table->compactor = weir_compactor_start(context, settings->s3);
