@@ -164,14 +164,22 @@ static const uint8_t *skip_object(weir_json_parser *parser, const uint8_t *p, we
     return p;
 }
 
-/* A null is as good as absent, as it is for a column. */
-__attribute__((noinline)) static const uint8_t *skip_unseen(weir_json_parser *parser,
-                                                            found_key found, size_t depth)
+/* For a member whose column has the row already: a duplicate key, or one that the struct lacks. */
+__attribute__((noinline)) static const uint8_t *meet_filled(weir_json_parser *parser,
+                                                            const uint8_t *p, weir_json_key *key,
+                                                            size_t row, const uint8_t *start,
+                                                            size_t depth)
 {
-    const uint8_t *value = skip_space(found.value);
+    const uint8_t *value = skip_space(p);
+    weir_json_node *member = key->member;
+    if (member != &parser->unseen) {
+        weir_json_node_undo(member, row, start);
+        return fill_value(parser, value, member, row, depth);
+    }
+    /* A null is as good as absent, as it is for a column. */
     if (!is_word(value, "null"))
         weir_json_rescue(parser, value);
-    return skip_value(parser, value, found.key, depth);
+    return skip_value(parser, value, key, depth);
 }
 
 static const uint8_t *fill_struct(weir_json_parser *parser, const uint8_t *p, weir_json_node *node,
@@ -192,11 +200,8 @@ static const uint8_t *fill_struct(weir_json_parser *parser, const uint8_t *p, we
             continue;
         }
         if (WEIR_UNLIKELY(member->column->length > row)) {
-            if (member == &parser->unseen) {
-                p = skip_unseen(parser, found, depth + 1);
-                continue;
-            }
-            weir_json_node_undo(member, row, start);
+            p = meet_filled(parser, found.value, found.key, row, start, depth + 1);
+            continue;
         }
         p = fill_value(parser, skip_space(found.value), member, row, depth + 1);
     } while (advance(parser, &p, '}'));
