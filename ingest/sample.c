@@ -87,8 +87,11 @@ static weir_status capture_advance(void *run, weir_progress *progress, const wei
     (void)progress, (void)call, (void)err;
     sample *self = run;
     weir_arena arena = {0};
-    if (!self->usable_since && weir_inference_schema(self->inference, &arena, &(bool){false}))
+    if (!self->usable_since && weir_inference_schema(self->inference, &arena, &(bool){false})) {
         self->usable_since = weir_monotonic_now();
+        /* The format has proved right, so from here on bad records are only skipped. */
+        self->plan->parts[0]->source.stop_on_rejects = false;
+    }
     weir_arena_release(&arena);
     return WEIR_OK;
 }
