@@ -2,6 +2,7 @@
 #include "cli/invocation.h"
 #include "cli/listing.h"
 #include "core/log.h"
+#include "core/machine.h"
 #include "core/timestamp.h"
 #include "sinks/lake/lake.h"
 #include "table/delta/compaction.h"
@@ -223,6 +224,7 @@ static weir_status merge_files(chore *self, weir_error *err)
                 : weir_arena_format(&self->arena, "%s/" WEIR_COMPACTION_FOLDER, location),
         .target_file_size = self->sink.target_file_size,
         .compression = self->sink.shape.compression,
+        .memory = weir_machine_memory() / 2,
         .is_thorough = true,
         .refused = weir_allocated(json_object())};
     weir_status status = compact_in_rounds(self, &compaction, err);

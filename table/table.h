@@ -33,6 +33,7 @@ typedef struct {
     const char *scratch_folder, *scratch_key;
     int64_t target_file_size;
     weir_compression compression;
+    int64_t memory;       /* for rewriting files */
     const void *settings; /* the table type's own */
 } weir_table_context;
 

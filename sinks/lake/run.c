@@ -103,6 +103,7 @@ static void describe_table(lake_run *run, const weir_operator_context *context,
         .scratch_key = scratch_key,
         .target_file_size = plan->target_file_size,
         .compression = plan->shape.compression,
+        .memory = (int64_t)context->memory,
         .settings = plan->table_settings};
     weir_buffer_release(&writer);
 }

@@ -16,6 +16,7 @@ typedef struct {
     const char *scratch_folder; /* local; for a local table, on its file system */
     int64_t target_file_size;
     weir_compression compression;
+    int64_t memory;           /* the most to use; a narrow table takes about 100 MB */
     bool is_thorough;         /* merge all that can be, not only what is worth it yet */
     const atomic_bool *stops; /* optional; once it is set, the work fails early */
     json_t *refused;          /* an object that gains a key for each file that cannot be read */

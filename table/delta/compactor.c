@@ -91,6 +91,7 @@ weir_compactor *weir_compactor_start(const weir_table_context *context, const we
                                          .scratch_folder = keep(self, context->scratch_folder),
                                          .target_file_size = context->target_file_size,
                                          .compression = context->compression,
+                                         .memory = context->memory,
                                          .stops = &self->stops,
                                          .refused = weir_allocated(json_object())};
     pthread_mutex_init(&self->mutex, NULL);

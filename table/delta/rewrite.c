@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 enum {
-    ROW_GROUP_SIZE = 32 << 20, /* before encoding */
-    READER_MEMORY = 256 << 20, /* a limit; narrow tables take a small part of it */
+    MAX_ROW_GROUP_SIZE = 32 << 20, /* before encoding */
+    MIN_READER_MEMORY = 32 << 20,
 };
 
 struct weir_rewriter {
@@ -57,7 +57,9 @@ weir_status weir_rewriter_open(const weir_compaction *compaction, weir_field *sc
     WEIR_TRY(lay_out(self, schema, err));
     self->scratch = weir_encoder_parquet.scratch_new(self->recipe.layout);
     WEIR_TRY(weir_folder_make_shared(compaction->env, compaction->scratch_folder, err));
-    return weir_duckdb_open(compaction->scratch_folder, READER_MEMORY, &self->reader, err);
+    /* On a wide table DuckDB takes about twice what it counts. */
+    int64_t limit = WEIR_MAX(compaction->memory / 2, MIN_READER_MEMORY);
+    return weir_duckdb_open(compaction->scratch_folder, limit, &self->reader, err);
 }
 
 void weir_rewriter_close(weir_rewriter *self)
@@ -106,7 +108,8 @@ static weir_status take_rows(void *untyped, const weir_rows *rows, weir_error *e
                                &self->pending);
     *WEIR_PUSH(&self->pieces, weir_bytes) = (weir_bytes){.size = self->pending.size - start};
     self->pending_rows += (int64_t)rows->count;
-    return self->pending.size < ROW_GROUP_SIZE ? WEIR_OK : write_row_group(self, err);
+    int64_t row_group_size = WEIR_MIN(self->compaction->memory / 4, MAX_ROW_GROUP_SIZE);
+    return (int64_t)self->pending.size < row_group_size ? WEIR_OK : write_row_group(self, err);
 }
 
 static weir_status take_file(weir_rewriter *self, const char *key, weir_error *err)

@@ -71,7 +71,8 @@ weir_status weir_delta_widen(const weir_delta_widening *self, weir_field *schema
                                 .storage = context->storage,
                                 .log = self->log,
                                 .scratch_folder = context->scratch_folder,
-                                .compression = context->compression};
+                                .compression = context->compression,
+                                .memory = context->memory};
     weir_rewriter *rewriter;
     weir_status status = weir_rewriter_open(&settings, schema, &rewriter, err);
     if (status == WEIR_OK)

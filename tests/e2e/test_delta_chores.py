@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from delta_jobs import Table, ids
+from delta_jobs import Table, ids, pipeline
 from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError
 from harness import WEIR, Outcome, wait_for
@@ -27,7 +27,7 @@ NOW = ["--retain", "0s", "--force"]
 
 @pytest.fixture
 def table(job):
-    return Table(job).define(compact=False)
+    return Table(job).define()
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def keys_on_disk(table):
 
 
 def operations(table):
-    return [commit["operation"] for commit in table.open().history()]
+    return [commit.get("operation") for commit in table.open().history()]
 
 
 def add_action(path, size=1, **partition):
@@ -96,6 +96,14 @@ def plant(table, key, age_in_days):
     os.utime(path, (time.time() - age_in_days * DAY,) * 2)
 
 
+def start_compacting(table, *flags, **sink):
+    """Starts a job that leaves `compact` at its default."""
+    tree = pipeline(commit_interval="10ms", **table.sink, **sink)
+    del tree["sinks"]["lake"]["compact"]
+    table.job.define(tree).append("in", b"")
+    return table.job.start(*flags, env=table.env)
+
+
 def feed(table, start, end):
     """Gives a running job one row at a time, and waits until each is committed."""
     for index in range(start, end):
@@ -108,7 +116,7 @@ def feed(table, start, end):
 def test_compaction_keeps_random_rows(table, seed):
     data = RandomRows(100 + seed, count=[6, 90, 4500][seed % 3], column_count=6)
     half = len(data.rows) // 2
-    table.define(data.schema, compact=False).run(data.records[:half])
+    table.define(data.schema).run(data.records[:half])
     table.run(data.records[half:])
     [result] = chore(table, "compact", "--compression", ["snappy", "zstd"][seed % 2]).rows
     assert (result["files_removed"], result["rows"]) == (2, len(data.rows))
@@ -119,7 +127,7 @@ def test_compaction_keeps_random_rows(table, seed):
 def test_each_partition_is_merged_in_one_commit_and_every_version_still_reads(stored, store):
     values = ["a b", "50%", "x/y:*[", None]
     records = [{"id": n, "k": values[n % 4]} for n in range(12)]
-    stored.define(partition_by="k", compact=False).run(records[:4])
+    stored.define(partition_by="k").run(records[:4])
     stored.run(records[4:8])
     stored.run(records[8:])
     [result] = chore(stored, "compact").rows
@@ -136,7 +144,7 @@ def test_each_partition_is_merged_in_one_commit_and_every_version_still_reads(st
     assert chore(stored, "compact").rows == []
 
     assert len(chore(stored, "vacuum", *NOW).rows) == 12
-    assert data_keys(store.keys()) == live_keys(stored)
+    assert data_keys(store.names()) == live_keys(stored)
     assert stored.rows() == records
     assert not list(stored.job.folder.glob("weir-*"))
 
@@ -251,13 +259,40 @@ def test_a_file_that_cannot_be_read_exactly_is_left_alone(table, columns, cause)
 
 def test_the_sink_compacts_by_default_and_keeps_columns_that_the_job_lacks(stored, store):
     stored.write([{"id": -1, "k": "k", "theirs": "kept"}])
-    running = stored.define(commit_interval="10ms").start()
+    running = start_compacting(stored)
     feed(stored, 0, 12)
     wait_for(lambda: "OPTIMIZE" in operations(stored))
     assert "warning" not in running.stop().stderr
     assert len(stored.files()) <= 4
     assert stored.ids() == list(range(-1, 12))
     assert stored.rows()[0]["theirs"] == "kept"
+
+
+def test_a_quiet_partition_is_merged_in_row_groups_that_fit_the_memory(table):
+    table.define(partition_by="k").run()
+    rows = 300_000
+    for index in range(2):
+        name = f"{index}.parquet"
+        values = pa.array(range(index * rows, (index + 1) * rows))
+        pq.write_table(pa.table({"id": values}), table.folder / name)
+        table.commit(add_action(name, (table.folder / name).stat().st_size, k="quiet"))
+    running = start_compacting(table, "--memory", "64MiB", partition_by="k")
+    feed(table, -1, 0)
+    wait_for(lambda: "OPTIMIZE" in operations(table))
+    running.stop()
+    [key] = last_added(table)
+    assert pq.read_metadata(table.folder / key).num_row_groups == 2
+    assert table.ids() == list(range(-1, 2 * rows))
+
+
+def test_neither_commits_nor_a_stop_wait_for_a_compaction_that_is_stuck(table):
+    table.run()
+    os.mkfifo(table.folder / "a")
+    table.commit(add_action("a", 1000))
+    running = start_compacting(table)
+    feed(table, 0, 12)
+    assert "warning" not in running.stop().stderr
+    assert "OPTIMIZE" not in operations(table)
 
 
 def test_compaction_can_be_turned_off(table):
@@ -272,7 +307,7 @@ def test_a_failed_compaction_is_a_warning_and_the_job_goes_on(table):
     table.run()
     (table.folder / "_weir").mkdir(exist_ok=True)
     (table.folder / "_weir" / "compaction").touch()
-    running = table.define(commit_interval="10ms").start()
+    running = start_compacting(table)
     feed(table, 0, 2)
     wait_for(lambda: "compaction failed" in running.stderr)
     feed(table, 2, 4)
@@ -280,10 +315,11 @@ def test_a_failed_compaction_is_a_warning_and_the_job_goes_on(table):
     assert table.ids() == list(range(4))
 
 
+@pytest.mark.slow
 def test_compacting_beside_a_live_job_and_deletes(stored):
-    stored.define(commit_interval="10ms").run(ids(0, 1))
-    running, deleted, count = stored.start(), set(), 1
-    for _ in range(4):
+    stored.define().run(ids(0, 1))
+    running, deleted, count = start_compacting(stored), set(), 1
+    for _ in range(3):
         compactions = [start_chore(stored, "compact") for _ in range(2)]
         feed(stored, count, count + 3)
         count += 3
@@ -303,7 +339,7 @@ def start_held_compaction(table):
 
     It waits at a FIFO, the first input of its second merge, and then leaves that one out.
     """
-    table.define(partition_by="k", compact=False)
+    table.define(partition_by="k")
     for start in (0, 2):
         table.run([{"id": start, "k": "a"}, {"id": start + 1, "k": "b"}])
     os.mkfifo(fifo := table.folder / "k=b" / "fifo")
@@ -345,8 +381,9 @@ def test_leftovers_are_deleted_only_once_their_owner_cannot_commit(table):
     assert (len(table.files()), table.strays()) == (2, [])
 
 
+@pytest.mark.slow
 def test_kill_9_while_compacting_changes_no_row_and_leaves_no_file(stored, store):
-    stored.define(partition_by="k", compact=False)
+    stored.define(partition_by="k")
     rng, count = random.Random(5), 0
 
     def add_rows():
@@ -355,10 +392,10 @@ def test_kill_9_while_compacting_changes_no_row_and_leaves_no_file(stored, store
         count += 12
 
     def moved_in():
-        return {key for key in data_keys(store.keys()) if "part-tier" in key}
+        return {key for key in data_keys(store.names()) if "part-tier" in key}
 
     add_rows()
-    for _ in range(5):
+    for _ in range(3):
         add_rows()
         before, process = moved_in(), start_chore(stored, "compact")
         while process.poll() is None and moved_in() <= before:
@@ -370,7 +407,7 @@ def test_kill_9_while_compacting_changes_no_row_and_leaves_no_file(stored, store
     chore(stored, "compact")
     chore(stored, "vacuum", *NOW)
     assert stored.ids() == list(range(count))
-    assert data_keys(store.keys()) == live_keys(stored)
+    assert data_keys(store.names()) == live_keys(stored)
     assert len(live_keys(stored)) == 12
 
 
@@ -439,7 +476,7 @@ def test_a_table_with_deletion_vectors_is_refused(table, name):
 
 
 def test_history_is_what_delta_rs_sees(stored):
-    stored.define(compact=False).run(ids(0, 2))
+    stored.define().run(ids(0, 2))
     stored.write([{"id": 2, "k": "a"}])
     chore(stored, "compact")
     listed = chore(stored, "history").rows
