@@ -35,6 +35,7 @@ def test_a_table_lives_through_checkpoints_other_writers_widening_and_a_lost_sta
     assert table.sql("select id from t").schema.field("id").type == "int64"
 
 
+@pytest.mark.slow
 def test_kill_9_on_s3_leaves_each_row_once(job, s3_store):
     rng = random.Random(3)
     table = table_in(job, s3_store).define(partition_by="k", commit_interval="10ms")
