@@ -5,8 +5,6 @@
 
 #include <assert.h>
 
-extern const weir_command weir_command_help;
-
 const char *weir_flag_value(const weir_invocation *invocation, const weir_flag *flag)
 {
     for (size_t i = 0; invocation->command->flags[i]; i++)

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct weir_invocation weir_invocation;
 
-/* A command is a file that ends in one of these, and a line in commands.c. */
+/* A command is a file that ends in one of these, declared here and listed in commands.c. */
 typedef struct {
     const char *name;     /* one word or two: "run", "table compact" */
     const char *operands; /* a word for each: "OLD NEW"; in brackets if it may be left out */
@@ -28,6 +28,18 @@ typedef struct {
     /* What it appends to `out` goes to standard output, also if it fails. */
     weir_status (*perform)(const weir_invocation *invocation, weir_buffer *out, weir_error *err);
 } weir_command;
+
+extern const weir_command weir_command_run;
+extern const weir_command weir_command_check;
+extern const weir_command weir_command_explain;
+extern const weir_command weir_command_schema_infer;
+extern const weir_command weir_command_schema_check;
+extern const weir_command weir_command_table_history;
+extern const weir_command weir_command_table_compact;
+extern const weir_command weir_command_table_vacuum;
+extern const weir_command weir_command_dead_letters_list;
+extern const weir_command weir_command_dead_letters_replay;
+extern const weir_command weir_command_help;
 
 extern const weir_command *const weir_commands[]; /* ends with NULL */
 
