@@ -3,6 +3,7 @@
 #include "config/parts.h"
 #include "config/registry.h"
 #include "core/suggest.h"
+#include "sinks/sinks.h"
 
 enum {
     WIDTH = 80,
@@ -166,6 +167,9 @@ static void write_job(const page *to)
 {
     write_title(to, "Job settings", "The keys at the top of a pipeline file.");
     write_options(to, weir_section_options, weir_job_options, NULL);
+    const weir_part_type *outlet = &weir_outlet_topic.part;
+    write_title(to, "The `dead_letters` setting", outlet->help);
+    write_options(to, outlet->options, NULL, NULL);
 }
 
 /* The reference lists the shared options once; a terminal shows all that the type takes. */

@@ -164,6 +164,10 @@ void weir_plan_explain(const weir_plan *plan, weir_buffer *out)
 {
     weir_buffer_append_text(out, "job\n");
     explain_options(weir_job_options, &plan->job, NULL, out);
+    if (plan->outlet) {
+        weir_buffer_printf(out, "\n%s\n", plan->outlet->part.name);
+        explain_options(plan->outlet->part.options, plan->outlet_plan, plan->job.dead_letters, out);
+    }
     for (size_t i = 0; i < plan->part_count; i++)
         explain_part(plan->parts[i], out);
 

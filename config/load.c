@@ -3,6 +3,7 @@
 #include "config/parts.h"
 #include "config/syntax.h"
 #include "config/variables.h"
+#include "sinks/sinks.h"
 
 #include <ctype.h>
 
@@ -110,6 +111,7 @@ static weir_status build(weir_plan *plan, const char *path, const weir_override 
     WEIR_TRY(configure(plan, root, overrides, override_count, err));
     if (use == WEIR_SCHEMAS_IGNORED)
         return weir_parts_add_bare_sources(plan, root, err);
+    WEIR_TRY(weir_plan_add_outlet(plan, &weir_outlet_topic, err));
     WEIR_TRY(weir_parts_add(plan, root, err));
     const weir_part *source = weir_plan_awaiting(plan);
     if (source && use == WEIR_SCHEMAS_NEEDED)

@@ -49,6 +49,7 @@ static weir_status run_round(weir_checkpointer *self, weir_round *round, weir_er
         return WEIR_OK;
     WEIR_TRY(weir_checkpoint_commit(&round->checkpoint, runtime->store, self->letters,
                                     self->listener.committed, self->listener.context, err));
+    self->listener.saved_letters(self->listener.context, round->checkpoint.letters_end);
     weir_tally_checkpoint(runtime->tally);
     return WEIR_OK;
 }

@@ -13,9 +13,10 @@ typedef struct {
     weir_checkpoint checkpoint;
 } weir_round;
 
-/* Both are called on its thread. */
+/* All are called on its thread. */
 typedef struct {
     weir_cursor_listener *committed;
+    void (*saved_letters)(void *context, weir_letters_end end);
     void (*failed)(void *context, weir_status status, const weir_error *err);
     void *context;
 } weir_checkpoint_listener;

@@ -5,6 +5,7 @@
 #include "dstream/intake.h"
 #include "dstream/manifest.h"
 #include "dstream/marker.h"
+#include "dstream/shipper.h"
 
 struct weir_engine {
     weir_run_options options;
@@ -15,6 +16,7 @@ struct weir_engine {
     weir_scheduler *scheduler;
     weir_redelivery *redelivery;
     weir_intake *intake;
+    weir_shipper *shipper;
     weir_buffer logged; /* weir_batch_entry, to replay */
 
     struct event *timer;
@@ -63,6 +65,12 @@ static void on_committed(void *context, const char *source, const char *partitio
     weir_intake_committed(engine->intake, source, partition, cursor);
 }
 
+static void on_saved_letters(void *context, weir_letters_end end)
+{
+    const weir_engine *engine = context;
+    weir_shipper_extend(engine->shipper, end);
+}
+
 static void on_failure(void *context, weir_status status, const weir_error *err)
 {
     const weir_engine *engine = context;
@@ -101,7 +109,8 @@ static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, we
         WEIR_TRY(weir_inferred_recover(runtime, engine->options.recovered_schema, err));
     WEIR_TRY(opened);
     WEIR_TRY(recover_sinks(engine, checkpoint, err));
-    weir_checkpoint_listener listener = {on_committed, on_failure, engine};
+    WEIR_TRY(weir_shipper_open(runtime, letters_end, &engine->shipper, err));
+    weir_checkpoint_listener listener = {on_committed, on_saved_letters, on_failure, engine};
     WEIR_TRY(weir_finisher_open(runtime, letters_end, listener, &engine->finisher, err));
     engine->scheduler = weir_scheduler_new(runtime, engine->finisher, checkpoint, &engine->logged);
     engine->redelivery =
@@ -137,14 +146,27 @@ weir_status weir_engine_open(const weir_plan *plan, const weir_run_options *opti
     return status;
 }
 
+/* Only a run that has read to its end waits out an outage of the outlet. */
+static void finish_shipping(weir_engine *engine)
+{
+    if (engine->options.replays_letters || weir_scheduler_is_stopping(engine->scheduler))
+        weir_shipper_hurry(engine->shipper);
+    weir_error err;
+    weir_status status = weir_shipper_finish(engine->shipper, &err);
+    if (status != WEIR_OK)
+        weir_tally_failure(&engine->tally, status, &err);
+}
+
 static void *drive(void *argument)
 {
     weir_engine *engine = argument;
+    weir_shipper_start(engine->shipper);
     weir_intake_run(engine->intake, &engine->logged);
     /* A drain that was stopped has not seen the end of its input. */
     weir_scheduler_finish(engine->scheduler, engine->options.mode == WEIR_RUN_DRAIN &&
                                                  !weir_scheduler_is_stopping(engine->scheduler));
     weir_finisher_settle(engine->finisher);
+    finish_shipping(engine);
     event_base_loopexit(engine->options.loop, NULL);
     return NULL;
 }
@@ -160,6 +182,7 @@ void weir_engine_start(weir_engine *engine)
 void weir_engine_stop(weir_engine *engine)
 {
     weir_scheduler_stop(engine->scheduler);
+    weir_shipper_hurry(engine->shipper);
 }
 
 weir_status weir_engine_outcome(weir_engine *engine, weir_error *err)
@@ -176,6 +199,7 @@ void weir_engine_close(weir_engine *engine)
         pthread_join(engine->driver, NULL);
     weir_pool_free(engine->runtime.pool);
     weir_finisher_free(engine->finisher);
+    weir_shipper_free(engine->shipper);
     weir_operators_close(&engine->runtime);
     weir_intake_free(engine->intake);
     weir_redelivery_free(engine->redelivery);

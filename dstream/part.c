@@ -7,6 +7,11 @@ weir_status weir_binding_fail(const weir_binding *binding, const char *option, w
     va_start(arguments, format);
     weir_failv(err, WEIR_ERR_CONFIG, format, arguments);
     va_end(arguments);
+    return weir_binding_blame(binding, option, err);
+}
+
+weir_status weir_binding_blame(const weir_binding *binding, const char *option, weir_error *err)
+{
     weir_error_at(err, WEIR_ERR_CONFIG, "%s: %s", binding->name, option);
     const weir_node *node = weir_node_get(binding->settings, option);
     return weir_node_blame(node ? node : binding->settings, WEIR_ERR_CONFIG, err);

@@ -53,6 +53,8 @@ typedef struct {
 /* Fails with "FILE:LINE: NAME: OPTION: message", at the option's line or else the part's. */
 weir_status weir_binding_fail(const weir_binding *binding, const char *option, weir_error *err,
                               const char *format, ...) WEIR_PRINTF(4, 5);
+/* The same, with the message that `err` has. */
+weir_status weir_binding_blame(const weir_binding *binding, const char *option, weir_error *err);
 
 /* Finds the input column that an option names. It is not yet marked as used. */
 weir_status weir_binding_column(const weir_binding *binding, const char *option, const char *path,

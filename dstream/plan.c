@@ -166,6 +166,23 @@ const char *weir_source_folder(const weir_plan *plan, const weir_part *source, w
     return weir_arena_format(arena, "%s/sources/%s", plan->job.state_dir, source->name);
 }
 
+weir_status weir_plan_add_outlet(weir_plan *plan, const weir_outlet_type *type, weir_error *err)
+{
+    const weir_node *settings = plan->job.dead_letters;
+    if (!settings)
+        return WEIR_OK;
+    if (settings->kind != WEIR_NODE_MAP)
+        return weir_node_fail(settings, err, "%s: expected a map of options; found %s",
+                              type->part.name, weir_node_kind_name(settings->kind));
+    plan->outlet = type;
+    plan->outlet_plan = weir_arena_alloc(&plan->arena, 1, type->part.plan_size);
+    weir_option_set set = {type->part.options, plan->outlet_plan};
+    WEIR_TRY(weir_options_parse(&set, 1, settings, &plan->arena, err));
+    weir_binding binding = {
+        .job = plan, .arena = &plan->arena, .name = type->part.name, .settings = settings};
+    return type->part.bind(plan->outlet_plan, &binding, err);
+}
+
 weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, weir_error *err)
 {
     if (plan->part_count == 0)

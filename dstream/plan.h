@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dstream/operator.h"
+#include "dstream/outlet.h"
 #include "dstream/source.h"
 
 enum {
@@ -20,6 +21,7 @@ typedef struct {
     int64_t batch_size;
     int64_t threads;
     int64_t memory;
+    const weir_node *dead_letters; /* the outlet's options, or NULL */
 } weir_job_settings;
 
 /* What every source takes, whatever its type. */
@@ -66,6 +68,8 @@ typedef struct weir_plan {
     weir_job_settings job;
     weir_part **parts;
     size_t part_count;
+    const weir_outlet_type *outlet; /* NULL for none */
+    void *outlet_plan;
     weir_node *inferred; /* a map of sources' names to the schemas inferred for them, or NULL */
 } weir_plan;
 
@@ -81,6 +85,8 @@ weir_status weir_plan_add_source(weir_plan *plan, const char *name, const weir_s
 weir_status weir_plan_add_operator(weir_plan *plan, weir_role role, const char *name,
                                    const weir_operator_type *type, weir_part *producer,
                                    const weir_node *settings, weir_error *err);
+/* Binds the job's `dead_letters` setting, if it has one, as an outlet of this type. */
+weir_status weir_plan_add_outlet(weir_plan *plan, const weir_outlet_type *type, weir_error *err);
 /* Refuses a plan with no source, or with a source or step whose rows nothing takes. */
 weir_status weir_plan_check(const weir_plan *plan, const weir_node *settings, weir_error *err);
 

@@ -75,6 +75,11 @@ const weir_option weir_job_options[] = {
      .offset = offsetof(weir_job_settings, http),
      .preset_help = "127.0.0.1:7464 if there is an `http` sink",
      .help = "HOST:PORT on which to serve health, metrics and results."},
+    {.name = "dead_letters",
+     .type = WEIR_OPT_TREE,
+     .offset = offsetof(weir_job_settings, dead_letters),
+     .secret = true,
+     .help = "A Kafka topic that gets each dead letter too: `{brokers: HOST:PORT, topic: NAME}`."},
     {0},
 };
 

@@ -63,6 +63,14 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
     copy_without_secrets(client, reason, client->cause, sizeof client->cause);
 }
 
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
+{
+    (void)handle;
+    weir_kafka *client = opaque;
+    if (!client->undelivered)
+        client->undelivered = message->err;
+}
+
 static bool is_secret(const char *property)
 {
     static const char *const signs[] = {"password", "passphrase", "secret", "key.pem", ".config"};
@@ -149,6 +157,8 @@ weir_status weir_kafka_open(const weir_kafka_settings *settings, rd_kafka_type_t
     made->brokers = weir_strdup(settings->brokers);
     made->timeout_ms = MIN_TIMEOUT_MS;
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    if (type == RD_KAFKA_PRODUCER)
+        rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     weir_status status = configure(made, settings, defaults, conf, err);
     if (status == WEIR_OK)
         status = create_handle(made, type, conf, err);

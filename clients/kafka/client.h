@@ -1,8 +1,7 @@
 /* A librdkafka handle, with weir's settings, logging and errors. One thread uses it at a time. */
 #pragma once
 
-#include "core/buffer.h"
-#include "core/node.h"
+#include "core/option.h"
 
 #include <librdkafka/rdkafka.h>
 
@@ -28,19 +27,25 @@ typedef struct {
     bool uses_scram, debugs;
     bool shows_advice; /* about the user's options; one client of a part is enough */
 
-    size_t error_count; /* of connections, so far */
-    bool refused;       /* authentication or TLS failed since the last answer */
-    char cause[600];    /* the most telling error since then */
-    int timeout_ms;     /* for the next query */
+    size_t error_count;              /* of connections, so far */
+    bool refused;                    /* authentication or TLS failed since the last answer */
+    char cause[600];                 /* the most telling error since then */
+    int timeout_ms;                  /* for the next query */
+    rd_kafka_resp_err_t undelivered; /* a producer's first message that failed */
 
     bool has_answered;
     int64_t failing_since; /* monotonic; 0 while all is well */
     int64_t next_warning, warning_gap;
 } weir_kafka;
 
-/* Refuses unknown properties, bad values, and properties that weir's guarantees rest on. Messages
+/* Finishes settings whose `options` are set; `map` is the part's own, for the places of errors.
+ * Refuses unknown properties, bad values, and properties that weir's guarantees rest on. Messages
  * quote no value. */
-weir_status weir_kafka_check_option(const weir_node *option, weir_error *err);
+weir_status weir_kafka_settings_bind(weir_kafka_settings *settings, const char *name,
+                                     weir_texts brokers, const weir_node *map, weir_arena *arena,
+                                     weir_error *err);
+/* Refuses a name that no topic can have. */
+weir_status weir_kafka_check_topic(const char *name, weir_error *err);
 
 /* The user's options override `defaults`. Does not block. */
 weir_status weir_kafka_open(const weir_kafka_settings *settings, rd_kafka_type_t type,

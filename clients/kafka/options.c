@@ -1,5 +1,9 @@
 #include "clients/kafka/client.h"
 
+enum {
+    MAX_TOPIC_LENGTH = 249
+};
+
 static const char OWN_OFFSETS[] = "weir stores offsets with its state, and commits only those";
 
 static const struct {
@@ -47,7 +51,7 @@ static weir_status check_reserved(const weir_node *option, weir_error *err)
     return WEIR_OK;
 }
 
-weir_status weir_kafka_check_option(const weir_node *option, weir_error *err)
+static weir_status check_option(const weir_node *option, weir_error *err)
 {
     WEIR_TRY(check_reserved(option, err));
     char reason[256]; /* may quote the value, so it is not shown */
@@ -61,4 +65,38 @@ weir_status weir_kafka_check_option(const weir_node *option, weir_error *err)
                      result == RD_KAFKA_CONF_UNKNOWN ? "has no property"
                                                      : "does not accept the value of",
                      option->key);
+}
+
+weir_status weir_kafka_settings_bind(weir_kafka_settings *settings, const char *name,
+                                     weir_texts brokers, const weir_node *map, weir_arena *arena,
+                                     weir_error *err)
+{
+    const char *joined = "";
+    for (size_t i = 0; i < brokers.count; i++)
+        joined = weir_arena_format(arena, "%s%s%s", joined, i ? "," : "", brokers.items[i]);
+    if (!joined[strspn(joined, ", ")])
+        return weir_node_fail(weir_node_get(map, "brokers"), err,
+                              "%s: brokers: name at least one, as HOST:PORT", name);
+    settings->name = name;
+    settings->brokers = joined;
+    for (size_t i = 0; settings->options && i < settings->options->count; i++) {
+        const weir_node *option = settings->options->items[i];
+        weir_status status = check_option(option, err);
+        WEIR_TRY(
+            weir_node_blame(option, weir_error_at(err, status, "%s: kafka_options", name), err));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_kafka_check_topic(const char *name, weir_error *err)
+{
+    size_t length =
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    if (length > 0 && length <= MAX_TOPIC_LENGTH && !name[length] && strcmp(name, ".") != 0 &&
+        strcmp(name, "..") != 0)
+        return WEIR_OK;
+    return weir_fail(err, WEIR_ERR_CONFIG,
+                     "\"%s\" is not a topic's name, which is up to %d letters, digits, dots, "
+                     "dashes and underscores",
+                     name, MAX_TOPIC_LENGTH);
 }

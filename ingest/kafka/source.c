@@ -5,7 +5,6 @@
 #include "ingest/kafka/run.h"
 
 enum {
-    MAX_TOPIC_LENGTH = 249,
     MAX_RECEIVERS = 64,
     USEFUL_MEMORY = 36 << 20, /* more makes reading no faster */
 };
@@ -62,14 +61,6 @@ size_t weir_kafka_topic_index(const weir_kafka_plan *plan, weir_bytes topic)
     return index;
 }
 
-static bool is_topic_name(const char *name)
-{
-    size_t length =
-        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
-    return length > 0 && length <= MAX_TOPIC_LENGTH && !name[length] && strcmp(name, ".") != 0 &&
-           strcmp(name, "..") != 0;
-}
-
 static weir_status check_topics(const weir_kafka_plan *plan, const weir_binding *binding,
                                 weir_error *err)
 {
@@ -77,32 +68,10 @@ static weir_status check_topics(const weir_kafka_plan *plan, const weir_binding 
         return weir_binding_fail(binding, "topics", err, "name at least one topic");
     for (size_t i = 0; i < plan->topics.count; i++) {
         const char *name = plan->topics.items[i];
-        if (!is_topic_name(name))
-            return weir_binding_fail(binding, "topics", err,
-                                     "\"%s\" is not a topic's name, which is up to %d letters, "
-                                     "digits, dots, dashes and underscores",
-                                     name, MAX_TOPIC_LENGTH);
+        if (weir_kafka_check_topic(name, err) != WEIR_OK)
+            return weir_binding_blame(binding, "topics", err);
         if (weir_kafka_topic_index(plan, weir_text_bytes(name)) != i)
             return weir_binding_fail(binding, "topics", err, "%s is listed twice", name);
-    }
-    return WEIR_OK;
-}
-
-static weir_status bind_client(weir_kafka_plan *plan, const weir_binding *binding, weir_error *err)
-{
-    const char *brokers = "";
-    for (size_t i = 0; i < plan->brokers.count; i++)
-        brokers = weir_arena_format(binding->arena, "%s%s%s", brokers, i ? "," : "",
-                                    plan->brokers.items[i]);
-    if (!brokers[strspn(brokers, ", ")])
-        return weir_binding_fail(binding, "brokers", err, "name at least one, as HOST:PORT");
-    plan->client.name = binding->name;
-    plan->client.brokers = brokers;
-    for (size_t i = 0; plan->client.options && i < plan->client.options->count; i++) {
-        const weir_node *option = plan->client.options->items[i];
-        weir_status status = weir_kafka_check_option(option, err);
-        WEIR_TRY(weir_node_blame(
-            option, weir_error_at(err, status, "%s: kafka_options", binding->name), err));
     }
     return WEIR_OK;
 }
@@ -113,7 +82,8 @@ static weir_status kafka_bind(void *state, weir_binding *binding, weir_error *er
     if (plan->group && !plan->group[0])
         return weir_binding_fail(binding, "group", err, "a group's name cannot be empty");
     WEIR_TRY(check_topics(plan, binding, err));
-    WEIR_TRY(bind_client(plan, binding, err));
+    WEIR_TRY(weir_kafka_settings_bind(&plan->client, binding->name, plan->brokers,
+                                      binding->settings, binding->arena, err));
     WEIR_TRY(weir_kafka_start_bind(plan, binding, err));
     return weir_kafka_columns_bind(&plan->columns, binding, err);
 }

@@ -1,5 +1,6 @@
 """Listing dead letters, replaying them, and sending them to a topic."""
 
+import json
 import os
 import pty
 import random
@@ -9,9 +10,13 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import pytest
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from harness import EPOCH, WEIR, json_lines, seconds, wait_for
+from kafka_jobs import check
 
 REPLAY = "dead-letters replay"
 
@@ -348,3 +353,111 @@ def test_kafka_records_come_back_whole_without_a_broker(job, kafka, nobody):
     read("int", kafka.brokers).run("--once")
     read("bigint", nobody, "headers")
     assert replay(job) == (0, 0, 2)
+
+
+def shipped(kafka, topic):
+    """The keys and letters in a topic of one partition."""
+    consumer = kafka.consumer(topic, {"enable.auto.commit": False, "fetch.wait.max.ms": 10})
+    partition = TopicPartition(topic, 0, OFFSET_BEGINNING)
+    count = consumer.get_watermark_offsets(partition, timeout=30)[1]
+    consumer.assign([partition])
+    messages = [consumer.poll(30) for _ in range(count)]
+    consumer.close()
+    return [(message.key(), json.loads(message.value())) for message in messages]
+
+
+def sending(job, brokers, topic, **outlet):
+    outlet |= {"brokers": brokers, "topic": topic}
+    settings = {"batch_interval": "10ms", "checkpoint_interval": "10ms", "dead_letters": outlet}
+    sinks = to_files("out", commit_interval="10ms")
+    return define(job, {"n": "int"}, sinks=sinks, source={"stop_on_rejects": False}, **settings)
+
+
+def test_the_topic_gets_each_letter_and_none_again(job, kafka):
+    topic = kafka.topic()
+    sending(job, kafka.brokers, topic).append("in", numbered("a", 1, ["x" * (2 << 20)]))
+    job.run("--once")
+    small, large = job.dead_letters()
+    del large["record"]
+    assert [letter for _, letter in shipped(kafka, topic)] == [small, large | {"omitted": True}]
+
+    run = job.start()
+    job.append("in", numbered("b"))
+    wait_for(lambda: len(pending(job)) == 3)
+    assert "warning: dead_letters" not in run.stop().stderr
+    assert [letter["line"] for _, letter in shipped(kafka, topic)] == [1, 3, 4]
+
+
+def test_letters_that_a_kill_repeats_have_the_same_key(job, kafka):
+    rng = random.Random(0)
+    topic = kafka.topic()
+    sending(job, kafka.brokers, topic)
+    for _ in range(3):
+        job.append("in", numbered(*["bad"] * 10_000))
+        before = kafka.consumer(topic)
+        end = partial(before.get_watermark_offsets, TopicPartition(topic, 0), timeout=30)
+        start = end()
+        run = job.start()
+        wait_for(lambda end=end, start=start: end() != start)
+        time.sleep(rng.random() * 0.01)
+        run.kill()
+        before.close()
+    job.run("--once")
+    messages = shipped(kafka, topic)
+    by_key = dict(messages)
+    assert all(by_key[key] == letter for key, letter in messages)
+    assert list(by_key.values()) == job.dead_letters()
+    assert len(by_key) == 30_000
+
+
+def test_an_absent_broker_holds_up_nothing_and_loses_nothing(job, kafka, nobody):
+    topic = kafka.topic()
+    secret = {"security.protocol": "sasl_plaintext", "sasl.mechanism": "PLAIN", "debug": "all"}
+    secret |= {"sasl.username": "ann", "sasl.password": "canary-one"}
+    sending(job, nobody, topic, kafka_options=secret).append("in", numbered("a"))
+    run = job.start()
+    wait_for(lambda: f"dead_letters: waiting for Kafka at {nobody}" in run.stderr)
+    job.append("in", numbered("b", 1))
+    wait_for(lambda: list((job.folder / "out").glob("part-*")))
+    assert "the next run sends them" in run.stop().stderr
+
+    explained = subprocess.check_output([WEIR, "explain", job.path])
+    assert topic.encode() in explained
+    files = [path for path in job.folder.rglob("*") if path.is_file() and path != job.path]
+    assert not any(b"canary-" in text for text in [explained, *map(Path.read_bytes, files)])
+
+    sending(job, kafka.brokers, topic).run("--once")
+    assert [letter["line"] for _, letter in shipped(kafka, topic)] == [1, 2]
+
+
+@pytest.mark.slow
+def test_once_waits_out_an_outage_of_the_topic(job, kafka):
+    topic = kafka.topic()
+    kafka.stop(kill=True)
+    sending(job, kafka.brokers, topic).append("in", numbered("a"))
+    run = job.start("--once")
+    wait_for(lambda: "waiting for Kafka" in run.stderr)
+    kafka.start()
+    assert "answers again" in run.wait().stderr
+    assert len(shipped(kafka, topic)) == 1
+
+
+def test_once_fails_if_the_topic_is_missing(job, kafka):
+    sending(job, kafka.brokers, "misspelt").append("in", numbered("a", 1))
+    assert "cannot write to topic misspelt" in job.run("--once", status=1).stderr
+    assert column(job) == [1]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("a-topic", "expected a map"),
+        ({"brokers": "b:1"}, "topic"),
+        ({"brokers": "b:1", "topic": "a b"}, "not a topic's name"),
+        ({"brokers": "b:1", "topic": "t", "kafka_options": {"acks": "canary-"}}, "acks"),
+    ],
+)
+def test_a_wrong_topic_setting_is_refused(job, setting, message):
+    refused = check(define(job, {"n": "int"}, dead_letters=setting))
+    assert (refused.returncode, message in refused.stderr) == (2, True), refused.stderr
+    assert "canary-" not in refused.stderr
