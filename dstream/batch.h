@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dstream/block_task.h"
+#include "dstream/tracker.h"
 
 typedef struct weir_batch {
     /* Known once the batch before is sealed, and not used up if this one does nothing. */
@@ -18,3 +19,11 @@ typedef struct weir_batch {
     bool is_last;
     bool drains;
 } weir_batch;
+
+/* Takes the decoded blocks to the trackers, which are by part, and writes the entry. `heard_until`
+ * is as in weir_batch_end. */
+void weir_batch_seal(weir_batch *batch, weir_tracker *trackers, size_t part_count,
+                     int64_t heard_until);
+/* The same for a batch of dead letters, whose entry says already which they are. */
+void weir_batch_seal_letters(weir_batch *batch, weir_tracker *trackers, size_t part_count);
+void weir_batch_release(weir_batch *batch);

@@ -60,13 +60,7 @@ static size_t task_count(const scheduled_batch *scheduled)
 
 static void free_batch(scheduled_batch *scheduled)
 {
-    WEIR_FOR_EACH (weir_block_task *, work, &scheduled->batch.tasks) {
-        weir_block_task_release(*work);
-        free(*work);
-    }
-    weir_buffer_release(&scheduled->batch.tasks);
-    weir_batch_entry_release(&scheduled->batch.entry);
-    free(scheduled->batch.watermarks);
+    weir_batch_release(&scheduled->batch);
     free(scheduled);
 }
 
@@ -188,48 +182,18 @@ static void start_tasks(weir_scheduler *self, scheduled_batch *scheduled)
     }
 }
 
-static void write_entry(weir_scheduler *self, scheduled_batch *scheduled)
-{
-    weir_batch *batch = &scheduled->batch;
-    weir_batch_end end = {.closed_at = WEIR_MAX(batch->closed_at, batch->time),
-                          .heard_until = self->sealed_time,
-                          .drains = batch->drains};
-    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
-        weir_tracker_take(&self->trackers[(*work)->source->index], &(*work)->block,
-                          WEIR_ITEMS(&(*work)->newest, int64_t), end.closed_at);
-    batch->is_quiet = !batch->drains;
-    for (size_t i = 0; i < self->runtime.plan->part_count; i++)
-        if (self->trackers[i].source &&
-            weir_tracker_end_batch(&self->trackers[i], end, &batch->entry))
-            batch->is_quiet = false;
-    self->sealed_time = batch->time;
-}
-
-static void write_letters_entry(weir_scheduler *self, weir_batch *batch)
-{
-    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
-        if ((*work)->task.addressee)
-            weir_tracker_take_letters(&self->trackers[(*work)->source->index], &(*work)->newest,
-                                      WEIR_MAX(batch->closed_at, batch->time));
-    batch->is_quiet = batch->tasks.size == 0;
-    for (size_t i = 0; i < self->runtime.plan->part_count; i++)
-        if (self->trackers[i].source)
-            weir_tracker_end_letters(&self->trackers[i], &batch->entry);
-}
-
 static void seal(weir_scheduler *self, scheduled_batch *scheduled)
 {
     weir_batch *batch = &scheduled->batch;
-    if (!batch->replayed) {
-        batch->entry.id = batch->id;
-        batch->entry.time = batch->time;
-        if (self->takes_letters)
-            write_letters_entry(self, batch);
-        else
-            write_entry(self, scheduled);
+    size_t part_count = self->runtime.plan->part_count;
+    if (!batch->replayed && self->takes_letters) {
+        weir_batch_seal_letters(batch, self->trackers, part_count);
+    } else if (!batch->replayed) {
+        weir_batch_seal(batch, self->trackers, part_count, self->sealed_time);
+        self->sealed_time = batch->time;
     }
     self->sealed_id += !batch->is_quiet;
-    for (size_t i = 0; i < self->runtime.plan->part_count; i++)
+    for (size_t i = 0; i < part_count; i++)
         if (self->trackers[i].source)
             self->sealed_watermarks[i] = weir_entry_watermark(
                 &batch->entry, self->trackers[i].source, self->sealed_watermarks[i]);

@@ -1,0 +1,47 @@
+#include "dstream/batch.h"
+
+/* Returns the time at which the batch ended. */
+static int64_t begin_entry(weir_batch *batch)
+{
+    batch->entry.id = batch->id;
+    batch->entry.time = batch->time;
+    return WEIR_MAX(batch->closed_at, batch->time);
+}
+
+void weir_batch_seal(weir_batch *batch, weir_tracker *trackers, size_t part_count,
+                     int64_t heard_until)
+{
+    weir_batch_end end = {
+        .closed_at = begin_entry(batch), .heard_until = heard_until, .drains = batch->drains};
+    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
+        weir_tracker_take(&trackers[(*work)->source->index], &(*work)->block,
+                          WEIR_ITEMS(&(*work)->newest, int64_t), end.closed_at);
+    batch->is_quiet = !batch->drains;
+    for (size_t i = 0; i < part_count; i++)
+        if (trackers[i].source && weir_tracker_end_batch(&trackers[i], end, &batch->entry))
+            batch->is_quiet = false;
+}
+
+void weir_batch_seal_letters(weir_batch *batch, weir_tracker *trackers, size_t part_count)
+{
+    int64_t closed_at = begin_entry(batch);
+    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
+        if ((*work)->task.addressee)
+            weir_tracker_take_letters(&trackers[(*work)->source->index], &(*work)->newest,
+                                      closed_at);
+    batch->is_quiet = batch->tasks.size == 0;
+    for (size_t i = 0; i < part_count; i++)
+        if (trackers[i].source)
+            weir_tracker_end_letters(&trackers[i], &batch->entry);
+}
+
+void weir_batch_release(weir_batch *batch)
+{
+    WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks) {
+        weir_block_task_release(*work);
+        free(*work);
+    }
+    weir_buffer_release(&batch->tasks);
+    weir_batch_entry_release(&batch->entry);
+    free(batch->watermarks);
+}
