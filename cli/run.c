@@ -6,10 +6,13 @@
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "core/log.h"
+#include "core/timestamp.h"
 #include "server/server.h"
 
 #include <inttypes.h>
 #include <unistd.h>
+
+#define REMINDER_INTERVAL (60 * WEIR_SECOND)
 
 static const weir_flag flag_once = {
     .name = "--once",
@@ -40,6 +43,8 @@ typedef struct {
     weir_run_options options;
     weir_engine *engine; /* NULL while schemas are inferred */
     bool is_stopping;
+    uint64_t mentioned_letters;
+    int64_t next_mention; /* by the monotonic clock */
 } job_run;
 
 static weir_status write_report(const job_run *run, weir_error *err)
@@ -68,29 +73,54 @@ static void on_abandon(evutil_socket_t fd, short what, void *context)
     _exit(EXIT_FAILURE);
 }
 
-static weir_status drive(const job_run *run, weir_error *err)
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void warn_of_letters(const job_run *run, uint64_t count, const char *when)
+{
+    weir_log_warning("wrote %" PRIu64 " dead letter%s to %s/dead-letters%s; `weir dead-letters "
+                     "list --summary` says why",
+                     count, plural(count), run->plan->job.state_dir, when);
+}
+
+/* A daemon's end may be months away, and its log is all that some people watch. */
+static void on_reminder(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    job_run *run = context;
+    uint64_t count = weir_engine_stats(run->engine).dead_letters;
+    if (count == run->mentioned_letters || weir_monotonic_now() < run->next_mention)
+        return;
+    warn_of_letters(run, count, " so far");
+    run->mentioned_letters = count;
+    run->next_mention = weir_monotonic_now() + REMINDER_INTERVAL;
+}
+
+static weir_status drive(job_run *run, weir_error *err)
 {
     struct event_base *loop = run->options.loop;
     weir_server *server = NULL;
     if (!run->options.replays_letters)
         WEIR_TRY(weir_server_open(run->plan, run->engine, loop, &server, err));
     weir_progress_line *progress = weir_progress_line_start(run->plan, run->engine, loop);
+    struct event *reminder = weir_allocated(event_new(loop, -1, EV_PERSIST, on_reminder, run));
+    if (!progress && run->options.mode == WEIR_RUN_FOREVER && !run->options.replays_letters)
+        event_add(reminder, &(struct timeval){.tv_sec = 1});
     if (run->is_stopping)
         weir_engine_stop(run->engine);
     weir_engine_start(run->engine);
     if (event_base_loop(loop, EVLOOP_NO_EXIT_ON_EMPTY) < 0) {
         /* The engine cannot be wound down without its loop. */
         weir_log_error("the event loop failed");
-        on_abandon(-1, 0, (void *)run);
+        on_abandon(-1, 0, run);
     }
+    event_free(reminder);
     weir_progress_line_end(progress);
     weir_server_close(server);
     return weir_engine_outcome(run->engine, err);
-}
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static void mention_dead_letters(const job_run *run, bool has_failed)
@@ -100,8 +130,7 @@ static void mention_dead_letters(const job_run *run, bool has_failed)
         weir_log_info("replayed %" PRIu64 " dead letter%s", stats.replayed_letters,
                       plural(stats.replayed_letters));
     if (stats.dead_letters)
-        weir_log_warning("wrote %" PRIu64 " dead letter%s to %s/dead-letters", stats.dead_letters,
-                         plural(stats.dead_letters), run->plan->job.state_dir);
+        warn_of_letters(run, stats.dead_letters, "");
     if (stats.kept_letters)
         weir_log_warning("kept %" PRIu64 " dead letter%s that cannot be replayed; `weir "
                          "dead-letters list --summary` says why",
