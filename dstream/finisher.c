@@ -91,7 +91,8 @@ static void record_parts(weir_finisher *self, weir_role role, weir_changes *chan
     self->has_recorded[role] = true;
 }
 
-/* Before any result leaves, so that a repeat of it has the same id and the same rows. */
+/* Before any result leaves, so that a repeat of it has the same id and the same rows. A replayed
+ * batch is in the log already, but may be the first that a new step sees. */
 static weir_status log_batch(weir_finisher *self, const weir_batch *batch, weir_error *err)
 {
     weir_changes changes = {0};
@@ -100,7 +101,8 @@ static weir_status log_batch(weir_finisher *self, const weir_batch *batch, weir_
     WEIR_FOR_EACH (weir_source_entry, source, &batch->entry.sources)
         if (source->ranges.size)
             record_parts(self, WEIR_STEP, &changes);
-    weir_batch_log_put(&changes, &batch->entry);
+    if (!batch->replayed)
+        weir_batch_log_put(&changes, &batch->entry);
     weir_status status = weir_store_write(self->runtime.store, &changes, false, err);
     weir_changes_release(&changes);
     return status;
@@ -156,8 +158,7 @@ static weir_status process(weir_finisher *self, weir_batch *batch, weir_task *ta
     for (size_t i = 0; i < runtime->plan->part_count; i++)
         if (runtime->plan->parts[i]->role == WEIR_SOURCE)
             WEIR_TRY(judge_source(self, batch, runtime->plan->parts[i], err));
-    if (!batch->replayed)
-        WEIR_TRY(log_batch(self, batch, err));
+    WEIR_TRY(log_batch(self, batch, err));
     WEIR_TRY(run_operators(self, batch, task, err));
     int64_t latency = runtime->env->now(runtime->env) - batch->closed_at;
 

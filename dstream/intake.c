@@ -210,7 +210,7 @@ static bool replay_source(weir_intake *intake, const running_source *source,
 static bool replay(weir_intake *intake, const weir_buffer *logged)
 {
     WEIR_FOR_EACH (weir_batch_entry, entry, logged) {
-        weir_scheduler_begin_replay(intake->scheduler, entry->time);
+        weir_scheduler_begin_replay(intake->scheduler, entry);
         WEIR_FOR_EACH (running_source, source, &intake->sources)
             if (!replay_source(intake, source, entry))
                 return false;
@@ -225,10 +225,9 @@ static bool replay(weir_intake *intake, const weir_buffer *logged)
 
 void weir_intake_run(weir_intake *intake, weir_buffer *logged)
 {
-    bool goes_on = replay(intake, logged);
-    weir_batch_entries_release(logged);
-    if (!goes_on)
+    if (!replay(intake, logged))
         return;
+    weir_batch_entries_release(logged);
     if (intake->replays_letters) {
         weir_error err;
         goes_on_after(intake, weir_redelivery_run(intake->redelivery, &err), &err);

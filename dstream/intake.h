@@ -11,7 +11,7 @@ weir_status weir_intake_open(const weir_runtime *runtime, const weir_run_options
                              const weir_buffer *logged, weir_intake **intake, weir_error *err);
 void weir_intake_free(weir_intake *intake);
 
-/* Replays `logged`, which it moves, and then receives until every receiver has ended, or else
+/* Replays `logged`, moving its entries, and then receives until every receiver has ended, or else
  * replays the dead letters. A failure is tallied, and stops the others. */
 void weir_intake_run(weir_intake *intake, weir_buffer *logged);
 

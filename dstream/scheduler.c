@@ -19,6 +19,7 @@ typedef struct {
     weir_job job;
     scheduled_batch *owner;
     size_t weight;
+    int64_t clock; /* by which an event time is too far ahead */
 } scheduled_block;
 
 struct weir_scheduler {
@@ -40,6 +41,8 @@ struct weir_scheduler {
     size_t queued;              /* the weight of the blocks that are not yet decoded */
     size_t jobs;                /* in the pool */
     weir_buffer spare_blocks;   /* weir_block */
+    /* The logged batch whose blocks are coming in, or NULL. */
+    const weir_batch_entry *replaying;
     bool live, takes_letters, finishing, failed;
 };
 
@@ -119,7 +122,7 @@ static void decode_block(weir_job *job, size_t thread)
     weir_task_enter(&scheduled->work.task, &self->runtime, batch->id, batch->watermarks,
                     &self->workspaces[thread]);
     weir_error err;
-    weir_status status = weir_block_task_run(&scheduled->work, batch->time, now(self), &err);
+    weir_status status = weir_block_task_run(&scheduled->work, batch->time, scheduled->clock, &err);
 
     pthread_mutex_lock(&self->lock);
     recycle(self, scheduled);
@@ -302,16 +305,18 @@ void weir_scheduler_free(weir_scheduler *scheduler)
     free(scheduler);
 }
 
-void weir_scheduler_begin_replay(weir_scheduler *scheduler, int64_t batch_time)
+void weir_scheduler_begin_replay(weir_scheduler *scheduler, const weir_batch_entry *entry)
 {
     pthread_mutex_lock(&scheduler->lock);
-    scheduler->open->batch.time = batch_time;
+    scheduler->replaying = entry;
+    scheduler->open->batch.time = entry->time;
     pthread_mutex_unlock(&scheduler->lock);
 }
 
 static void end_with_entry(weir_scheduler *scheduler, weir_batch_entry *entry, bool is_logged)
 {
     pthread_mutex_lock(&scheduler->lock);
+    scheduler->replaying = NULL;
     scheduler->open->batch.replayed = is_logged;
     scheduler->open->batch.entry = *entry;
     *entry = (weir_batch_entry){0};
@@ -363,6 +368,19 @@ static scheduled_block *new_block(const weir_scheduler *scheduler, const weir_pa
     return scheduled;
 }
 
+/* A replay must reject the times that the batch rejected, however much later it runs. So its clock
+ * is the earliest that lets through all that the batch had accepted. */
+static int64_t clock_for(const weir_scheduler *scheduler, const weir_part *source)
+{
+    const weir_batch_entry *entry = scheduler->replaying;
+    if (!entry || !source)
+        return now(scheduler);
+    const weir_source_entry *logged = weir_batch_entry_source(entry, source->name);
+    if (!logged || logged->times.newest == WEIR_NO_TIME)
+        return entry->time;
+    return WEIR_MAX(entry->time, logged->times.newest - source->source.max_future);
+}
+
 static void add_block(weir_scheduler *scheduler, scheduled_block *scheduled, weir_block *block)
 {
     const weir_job_settings *job = &scheduler->runtime.plan->job;
@@ -377,6 +395,7 @@ static void add_block(weir_scheduler *scheduler, scheduled_block *scheduled, wei
         *block = *WEIR_LAST(&scheduler->spare_blocks, weir_block);
         scheduler->spare_blocks.size -= sizeof *block;
     }
+    scheduled->clock = clock_for(scheduler, scheduled->work.source);
     scheduled_batch *open = scheduled->owner = scheduler->open;
     *WEIR_PUSH(&open->batch.tasks, weir_block_task *) = &scheduled->work;
     scheduler->queued += scheduled->weight;

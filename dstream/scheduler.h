@@ -19,8 +19,9 @@ weir_scheduler *weir_scheduler_new(const weir_runtime *runtime, weir_finisher *f
 /* After the pool has run dry. */
 void weir_scheduler_free(weir_scheduler *scheduler);
 
-/* The blocks between these two are a logged batch's. The second moves its entry. */
-void weir_scheduler_begin_replay(weir_scheduler *scheduler, int64_t batch_time);
+/* The blocks between these two are a logged batch's. The first borrows its entry and the second
+ * moves it; if a replay is cut short, the entry must last as long as blocks can be added. */
+void weir_scheduler_begin_replay(weir_scheduler *scheduler, const weir_batch_entry *entry);
 void weir_scheduler_end_replay(weir_scheduler *scheduler, weir_batch_entry *entry);
 /* From here on, batches close by time and by size. */
 void weir_scheduler_go_live(weir_scheduler *scheduler);

@@ -139,6 +139,21 @@ def test_kill_9_repeats_output_only_unchanged_and_under_its_batch_id(job, event_
     assert bad_lines == list(range(101, len(records) // 100 * 101 + 1, 101))
 
 
+def test_a_replay_rejects_a_time_that_the_clock_has_since_passed(job):
+    tree = passthrough(schema={"n": "bigint", "ts": "timestamp_s"}, event_time="ts", max_future=0)
+    job.define(tree | {"batch_interval": "20ms", "checkpoint_interval": "1d"})
+    job.append("in", [{"n": 1, "ts": EPOCH}])
+    run = job.start()
+    wait_for(lambda: run.rows)
+    soon = int(time.time()) + 2
+    job.append("in", [{"n": 2, "ts": soon}, {"n": 3, "ts": soon - 2}])
+    wait_for(lambda: run.rows[-1]["n"] == 3)
+    first = {row["n"] for row in run.kill().rows}
+    wait_for(lambda: time.time() > soon)
+    assert {row["n"] for row in job.run("--once").rows} | {1} == first
+    assert {json.loads(letter["record"])["n"] for letter in job.dead_letters()} == {2} - first
+
+
 def test_a_stop_saves_open_windows_and_emits_none(job):
     job.define(counting() | {"batch_interval": "20ms"}).append("in", tea(1) + tea(11))
     run = job.start()
@@ -170,6 +185,15 @@ def test_a_dead_letter_keeps_bytes_that_are_not_text(job):
     assert job.run("--once").rows == [{"n": 1}]
     [letter] = job.dead_letters()
     assert base64.b64decode(letter["record_base64"]) == b'{"n":"caf\xe9"}'
+
+
+def test_a_daemon_warns_of_dead_letters_while_it_runs(job):
+    job.define(passthrough() | {"batch_interval": "20ms"}).append("in", [{"n": "many"}])
+    run = job.start()
+    wait_for(lambda: f"1 dead letter to {job.state}/dead-letters so far" in run.stderr)
+    job.append("in", [{"n": "more"}])
+    wait_for(lambda: len(job.dead_letters()) == 2)
+    assert "wrote 2 dead letters" in run.stop().stderr
 
 
 def test_dead_letters_can_be_cleared_away(job):
@@ -231,6 +255,20 @@ def test_a_step_that_has_seen_no_record_can_be_changed(job):
     job.run("--once")
     job.define(counting(length="10s")).append("in", tea(1))
     assert counts(job.run("--drain").rows) == [(10, 1)]
+
+
+def test_a_step_that_has_seen_only_a_replay_cannot_be_changed(job):
+    plain = passthrough(schema=SCHEMA, event_time="ts")
+    job.define(plain | {"batch_interval": "20ms", "checkpoint_interval": "1d"}).append("in", tea(1))
+    run = job.start()
+    wait_for(lambda: run.rows)
+    job.append("in", tea(2))
+    wait_for(lambda: len(run.rows) == 2)
+    run.kill()
+    assert job.define(counting()).run("--once").report["steps"]["counts"]["rows_in"] > 0
+    assert (
+        "`length` is now 30s" in job.define(counting(length="30s")).run("--once", status=1).stderr
+    )
 
 
 def snapshot(folder):
