@@ -45,7 +45,7 @@ typedef struct {
     struct aws_client_bootstrap *bootstrap;
     struct aws_tls_ctx *tls;
     struct aws_credentials_provider *credentials;
-    struct aws_retry_strategy *retries;
+    struct aws_retry_strategy *no_retries, *few_retries;
 } foundation;
 
 static weir_status made(const void *part, const char *what, weir_error *err)
@@ -88,16 +88,19 @@ static weir_status lay_foundation(foundation *base, weir_error *err)
         allocator, &(struct aws_credentials_provider_chain_default_options){
                        .bootstrap = base->bootstrap, .tls_ctx = base->tls});
     WEIR_TRY(made(base->credentials, "credentials", err));
-    /* Enough that one failed part does not restart an upload. Outages are for request.c. */
-    base->retries = aws_retry_strategy_new_exponential_backoff(
+    /* request.c tries again. These few only keep one failed part from restarting a transfer. */
+    base->no_retries =
+        aws_retry_strategy_new_no_retry(allocator, &(struct aws_no_retry_options){0});
+    base->few_retries = aws_retry_strategy_new_exponential_backoff(
         allocator, &(struct aws_exponential_backoff_retry_options){
                        .el_group = base->loop, .max_retries = 3, .backoff_scale_factor_ms = 50});
-    return made(base->retries, "retries", err);
+    return made(base->no_retries ? base->few_retries : NULL, "retries", err);
 }
 
 static void release_foundation(foundation *base)
 {
-    aws_retry_strategy_release(base->retries);
+    aws_retry_strategy_release(base->few_retries);
+    aws_retry_strategy_release(base->no_retries);
     aws_credentials_provider_release(base->credentials);
     aws_tls_ctx_release(base->tls);
     aws_client_bootstrap_release(base->bootstrap);
@@ -105,8 +108,7 @@ static void release_foundation(foundation *base)
     aws_event_loop_group_release(base->loop);
 }
 
-static struct aws_s3_client *new_client(const foundation *base, const char *region,
-                                        uint32_t connections, uint64_t part_size)
+static struct aws_s3_client *new_client(const foundation *base, const char *region, bool is_large)
 {
     struct aws_signing_config_aws signing;
     aws_s3_init_default_signing_config(&signing, aws_byte_cursor_from_c_str(region),
@@ -118,9 +120,9 @@ static struct aws_s3_client *new_client(const foundation *base, const char *regi
         .region = signing.region,
         .signing_config = &signing,
         .tls_connection_options = &tls,
-        .retry_strategy = base->retries,
-        .max_active_connections_override = connections,
-        .part_size = part_size,
+        .retry_strategy = is_large ? base->few_retries : base->no_retries,
+        .max_active_connections_override = is_large ? LARGE_CONNECTIONS : WEIR_MAX_OVERLAP,
+        .part_size = is_large ? PART_SIZE : WEIR_S3_SMALL_BODY,
         .max_part_size = PART_SIZE,
         .compute_content_md5 = AWS_MR_CONTENT_MD5_ENABLED, /* the one check that all stores know */
         .connect_timeout_ms = CONNECT_TIMEOUT_MS,
@@ -145,9 +147,9 @@ weir_status weir_s3_client_open(weir_s3_client *client, const char *location,
     foundation base = {0};
     weir_status status = lay_foundation(&base, err);
     if (status == WEIR_OK) {
-        client->small = new_client(&base, address->region, WEIR_MAX_OVERLAP, WEIR_S3_SMALL_BODY);
+        client->small = new_client(&base, address->region, false);
         if (client->small)
-            client->large = new_client(&base, address->region, LARGE_CONNECTIONS, PART_SIZE);
+            client->large = new_client(&base, address->region, true);
         status = made(client->large, "a client", err);
     }
     release_foundation(&base);

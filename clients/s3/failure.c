@@ -55,17 +55,18 @@ static bool is_handshake(int error)
     return error == AWS_IO_TLS_ERROR_NEGOTIATION_FAILURE;
 }
 
-bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_answered)
+bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_succeeded)
 {
     int error = failure->error;
     if (error == AWS_ERROR_S3_INTERNAL_ERROR || error == AWS_ERROR_S3_SLOW_DOWN ||
         error == AWS_ERROR_S3_REQUEST_TIMEOUT || error == AWS_ERROR_S3_OBJECT_MODIFIED)
         return true;
+    /* At first these are wrong settings; once they have worked, they are outages. */
+    if (is_from(error, AWS_C_AUTH_PACKAGE_ID) || is_handshake(error) ||
+        has_code(&failure->refusal, "ExpiredToken"))
+        return has_succeeded;
     if (failure->refusal.status)
         return refusal_passes(&failure->refusal);
-    /* At first these are wrong settings; once they have worked, they are outages. */
-    if (is_from(error, AWS_C_AUTH_PACKAGE_ID) || is_handshake(error))
-        return has_answered;
     return (is_from(error, AWS_C_IO_PACKAGE_ID) && error != AWS_IO_STREAM_READ_FAILED) ||
            is_from(error, AWS_C_HTTP_PACKAGE_ID);
 }

@@ -14,7 +14,7 @@ typedef struct {
 
 void weir_s3_failure_read(const struct aws_s3_meta_request_result *result,
                           weir_s3_failure *failure);
-bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_answered);
+bool weir_s3_failure_passes(const weir_s3_failure *failure, bool has_succeeded);
 /* The cause and, if there is one, the remedy. */
 void weir_s3_failure_describe(const weir_s3_failure *failure, const weir_s3_address *address,
                               weir_buffer *out);

@@ -5,19 +5,19 @@
 #include "clients/s3/xml.h"
 #include "clients/storage/kind.h"
 #include "core/log.h"
+#include "core/thread.h"
 #include "core/timestamp.h"
 
 #include <aws/http/request_response.h>
 #include <aws/http/status_code.h>
-#include <errno.h>
-#include <pthread.h>
 #include <unistd.h>
 
-#define FIRST_PAUSE (100 * WEIR_MILLISECOND)
+#define FIRST_PAUSE (50 * WEIR_MILLISECOND)
 #define LONGEST_PAUSE (5 * WEIR_SECOND)
 #define WARNING_INTERVAL (30 * WEIR_SECOND)
 
 enum {
+    QUIET_TRIES = 2,     /* a healthy S3 fails a request now and then */
     RANGE_SIZE = 2 << 20 /* a download holds up to four for each connection */
 };
 
@@ -69,7 +69,7 @@ static void on_progress(struct aws_s3_meta_request *sent,
                         const struct aws_s3_meta_request_progress *progress, void *untyped)
 {
     (void)sent, (void)progress;
-    ((attempt *)untyped)->client->has_moved = true;
+    ((attempt *)untyped)->client->moved_at = weir_monotonic_now();
 }
 
 static void on_finish(struct aws_s3_meta_request *sent,
@@ -99,13 +99,12 @@ static void warn(weir_s3_client *client, const char *cause)
 static void await(weir_s3_client *client, attempt *self)
 {
     pthread_mutex_lock(&self->lock);
-    while (!self->is_over) {
-        struct timespec deadline;
-        clock_gettime(CLOCK_MONOTONIC, &deadline);
-        deadline.tv_sec += WARNING_INTERVAL / WEIR_SECOND;
-        if (pthread_cond_clockwait(&self->over, &self->lock, CLOCK_MONOTONIC, &deadline) ==
-                ETIMEDOUT &&
-            !atomic_exchange(&client->has_moved, false))
+    for (int64_t deadline = weir_monotonic_now() + WARNING_INTERVAL; !self->is_over;) {
+        weir_condition_wait(&self->over, &self->lock, deadline);
+        if (self->is_over || weir_monotonic_now() < deadline)
+            continue;
+        deadline += WARNING_INTERVAL;
+        if (client->moved_at < weir_monotonic_now() - WARNING_INTERVAL)
             warn(client, "no answer");
     }
     pthread_mutex_unlock(&self->lock);
@@ -149,7 +148,7 @@ static weir_status try_once(weir_s3_client *client, const weir_s3_request *reque
         WEIR_TRY(request->receive(request->context, 0, (weir_bytes){0}, err));
     attempt self = {.client = client, .request = request, .err = err};
     pthread_mutex_init(&self.lock, NULL);
-    pthread_cond_init(&self.over, NULL);
+    weir_condition_init(&self.over);
     struct aws_s3_meta_request *sent = start(client, &self);
     if (sent)
         await(client, &self);
@@ -170,36 +169,44 @@ static weir_status try_once(weir_s3_client *client, const weir_s3_request *reque
     return self.received;
 }
 
+/* Returns WEIR_OK if the request is worth another try. */
+static weir_status judge(weir_s3_client *client, const weir_s3_request *request,
+                         const weir_s3_failure *failure, int tries, weir_error *err)
+{
+    const weir_s3_address *address = &client->address;
+    weir_buffer cause = {0};
+    weir_s3_failure_describe(failure, address, &cause);
+    weir_status status = WEIR_OK;
+    if (!weir_s3_failure_passes(failure, client->has_succeeded))
+        status = weir_fail(err, WEIR_ERR_IO, "cannot %s %s/%s at %s: %s",
+                           operations[request->operation].verb, address->location, request->key,
+                           address->origin, weir_buffer_text(&cause));
+    else if (tries > QUIET_TRIES)
+        warn(client, weir_buffer_text(&cause));
+    weir_buffer_release(&cause);
+    return status;
+}
+
 weir_status weir_s3_send(weir_s3_client *client, const weir_s3_request *request,
                          weir_s3_refusal *refusal, weir_error *err)
 {
-    const weir_s3_address *address = &client->address;
-    for (int64_t pause = FIRST_PAUSE;; pause = WEIR_MIN(2 * pause, LONGEST_PAUSE)) {
+    int64_t pause = FIRST_PAUSE;
+    for (int tries = 1;; tries++) {
         weir_s3_failure failure = {0};
         weir_status status = try_once(client, request, &failure, err);
         if (refusal)
             *refusal = failure.refusal;
         WEIR_TRY(status);
-        if (!failure.error || failure.refusal.status)
-            client->has_answered = true;
         if (!failure.error) {
-            if (pause > FIRST_PAUSE && atomic_exchange(&client->is_awaited, false))
-                weir_log_info("S3 at %s is back", address->origin);
+            client->has_succeeded = true;
+            if (tries > QUIET_TRIES && atomic_exchange(&client->is_awaited, false))
+                weir_log_info("S3 at %s is back", client->address.origin);
             return WEIR_OK;
         }
-
-        weir_buffer cause = {0};
-        weir_s3_failure_describe(&failure, address, &cause);
-        if (weir_s3_failure_passes(&failure, client->has_answered))
-            warn(client, weir_buffer_text(&cause));
-        else
-            status = weir_fail(err, WEIR_ERR_IO, "cannot %s %s/%s at %s: %s",
-                               operations[request->operation].verb, address->location, request->key,
-                               address->origin, weir_buffer_text(&cause));
-        weir_buffer_release(&cause);
-        WEIR_TRY(status);
+        WEIR_TRY(judge(client, request, &failure, tries, err));
         /* The clock's low digits keep waiting threads from all coming back at once. */
         usleep((useconds_t)(pause - weir_monotonic_now() % 1000 * pause / 2000));
+        pause = WEIR_MIN(2 * pause, LONGEST_PAUSE);
     }
 }
 

@@ -64,6 +64,7 @@ class Proxy(ThreadingHTTPServer):
         self.upstream = upstream
         self.answer = Request.forward
         self.seen = []
+        self.connections = 0
         self.tls = None
         self.host = f"127.0.0.1:{self.server_port}"
         self.env = {"AWS_ENDPOINT_URL": f"http://{self.host}"}
@@ -71,6 +72,7 @@ class Proxy(ThreadingHTTPServer):
 
     def get_request(self):
         connection, peer = super().get_request()
+        self.connections += 1
         if self.tls:
             connection = self.tls.wrap_socket(connection, True, do_handshake_on_connect=False)
         return connection, peer
