@@ -3,12 +3,13 @@
 location          the sink's `path`
 env               for every weir process: `job.run(env=store.env)`
 storage_options   for delta-rs, with `location`
-names()           the table's files, sorted
+names(under)      the table's files, or those in one folder of it, sorted
 mirror()          a local folder with the table's files as they are now; only for reading
 write(key, data)  adds a file, as another program would
 """
 
 from contextlib import suppress
+from pathlib import Path
 
 from seaweed import BUCKET
 
@@ -30,8 +31,8 @@ class DiskStore:
         self.location = str(folder)
         self.env = {}
 
-    def names(self):
-        return keys_in(self.folder)
+    def names(self, under=""):
+        return [str(Path(under, key)) for key in keys_in(self.folder / under)]
 
     def mirror(self):
         return self.folder
@@ -48,8 +49,8 @@ class S3Store:
         self.env = server.env
         self.storage_options = server.env | {"AWS_ALLOW_HTTP": "true"}
 
-    def names(self):
-        return self.server.keys(self.prefix)
+    def names(self, under=""):
+        return [str(Path(under, key)) for key in self.server.keys(Path(self.prefix, under))]
 
     def mirror(self):
         keys = self.names()
