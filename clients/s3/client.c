@@ -45,7 +45,6 @@ typedef struct {
     struct aws_client_bootstrap *bootstrap;
     struct aws_tls_ctx *tls;
     struct aws_credentials_provider *credentials;
-    struct aws_retry_strategy *no_retries, *few_retries;
 } foundation;
 
 static weir_status made(const void *part, const char *what, weir_error *err)
@@ -87,20 +86,11 @@ static weir_status lay_foundation(foundation *base, weir_error *err)
     base->credentials = aws_credentials_provider_new_chain_default(
         allocator, &(struct aws_credentials_provider_chain_default_options){
                        .bootstrap = base->bootstrap, .tls_ctx = base->tls});
-    WEIR_TRY(made(base->credentials, "credentials", err));
-    /* request.c tries again. These few only keep one failed part from restarting a transfer. */
-    base->no_retries =
-        aws_retry_strategy_new_no_retry(allocator, &(struct aws_no_retry_options){0});
-    base->few_retries = aws_retry_strategy_new_exponential_backoff(
-        allocator, &(struct aws_exponential_backoff_retry_options){
-                       .el_group = base->loop, .max_retries = 3, .backoff_scale_factor_ms = 50});
-    return made(base->no_retries ? base->few_retries : NULL, "retries", err);
+    return made(base->credentials, "credentials", err);
 }
 
 static void release_foundation(foundation *base)
 {
-    aws_retry_strategy_release(base->few_retries);
-    aws_retry_strategy_release(base->no_retries);
     aws_credentials_provider_release(base->credentials);
     aws_tls_ctx_release(base->tls);
     aws_client_bootstrap_release(base->bootstrap);
@@ -115,12 +105,19 @@ static struct aws_s3_client *new_client(const foundation *base, const char *regi
                                        base->credentials);
     struct aws_tls_connection_options tls;
     aws_tls_connection_options_init_from_ctx(&tls, base->tls);
+    /* request.c tries again; these keep a failed part from restarting a transfer. 0 is the default.
+     */
+    struct aws_retry_strategy *retries = weir_allocated(aws_retry_strategy_new_exponential_backoff(
+        aws_default_allocator(),
+        &(struct aws_exponential_backoff_retry_options){.el_group = base->loop,
+                                                        .max_retries = is_large ? 3 : 1,
+                                                        .backoff_scale_factor_ms = 50}));
     struct aws_s3_client_config config = {
         .client_bootstrap = base->bootstrap,
         .region = signing.region,
         .signing_config = &signing,
         .tls_connection_options = &tls,
-        .retry_strategy = is_large ? base->few_retries : base->no_retries,
+        .retry_strategy = retries,
         .max_active_connections_override = is_large ? LARGE_CONNECTIONS : WEIR_MAX_OVERLAP,
         .part_size = is_large ? PART_SIZE : WEIR_S3_SMALL_BODY,
         .max_part_size = PART_SIZE,
@@ -130,6 +127,7 @@ static struct aws_s3_client *new_client(const foundation *base, const char *regi
             .minimum_throughput_bytes_per_second = 1,
             .allowable_throughput_failure_interval_seconds = SILENCE_SECONDS}};
     struct aws_s3_client *client = aws_s3_client_new(aws_default_allocator(), &config);
+    aws_retry_strategy_release(retries);
     aws_tls_connection_options_clean_up(&tls);
     return client;
 }
