@@ -26,12 +26,12 @@ void weir_round_release(weir_round *round)
 }
 
 static weir_status commit_sink(const weir_runtime *runtime, const weir_part *sink,
-                               uint64_t batch_id, weir_error *err)
+                               const weir_round *round, weir_error *err)
 {
     json_t *marker;
-    WEIR_TRY(weir_marker_make(runtime->store, sink, batch_id, &marker, err));
+    WEIR_TRY(weir_marker_make(runtime->store, sink, round->batch_id, round->letters_end, &marker, err));
     weir_status status =
-        weir_committer_of(sink)->commit(runtime->runs[sink->index], batch_id, marker, err);
+        weir_committer_of(sink)->commit(runtime->runs[sink->index], round->batch_id, marker, err);
     json_decref(marker);
     return weir_part_blame(sink, status, err);
 }
@@ -39,15 +39,16 @@ static weir_status commit_sink(const weir_runtime *runtime, const weir_part *sin
 static weir_status run_round(weir_checkpointer *self, weir_round *round, weir_error *err)
 {
     const weir_runtime *runtime = self->runtime;
-    /* A marker names a batch by its id, so the log that gives the id its meaning is synced first.
-     */
+    if (round->unsynced_letters >= 0)
+        WEIR_TRY(weir_dead_letters_sync(self->letters, round->unsynced_letters, err));
+    /* A marker names a batch by its id, so the log that says what that is must be synced first. */
     if (round->sinks.size)
         WEIR_TRY(weir_store_write(runtime->store, &(weir_changes){0}, true, err));
     WEIR_FOR_EACH (const weir_part *, sink, &round->sinks)
-        WEIR_TRY(commit_sink(runtime, *sink, round->batch_id, err));
+        WEIR_TRY(commit_sink(runtime, *sink, round, err));
     if (round->checkpoint.batches.size == 0)
         return WEIR_OK;
-    WEIR_TRY(weir_checkpoint_commit(&round->checkpoint, runtime->store, self->letters,
+    WEIR_TRY(weir_checkpoint_commit(&round->checkpoint, runtime->store,
                                     self->listener.committed, self->listener.context, err));
     self->listener.saved_letters(self->listener.context, round->checkpoint.letters_end);
     weir_tally_checkpoint(runtime->tally);

@@ -9,6 +9,8 @@ typedef struct weir_checkpointer weir_checkpointer;
 /* Sinks commit what they have prepared; then comes the checkpoint, if it has batches. */
 typedef struct {
     uint64_t batch_id;
+    weir_letters_end letters_end;
+    int64_t unsynced_letters; /* a file, or -1 */
     weir_buffer sinks; /* const weir_part * */
     weir_checkpoint checkpoint;
 } weir_round;

@@ -77,9 +77,9 @@ static void on_failure(void *context, weir_status status, const weir_error *err)
     weir_scheduler_fail(engine->scheduler, status, err);
 }
 
-static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoint, weir_error *err)
+static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoint, weir_letters_end *letters_end, weir_error *err)
 {
-    const weir_runtime *runtime = &engine->runtime;
+    weir_runtime *runtime = &engine->runtime;
     const weir_plan *plan = runtime->plan;
     const json_t **markers = weir_arena_alloc(&engine->arena, plan->part_count, sizeof(json_t *));
     for (size_t i = 0; i < plan->part_count; i++)
@@ -89,6 +89,12 @@ static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoi
     bool resumed;
     WEIR_TRY(weir_markers_recover(plan, runtime->store, markers, last_batch, runtime->held,
                                   &resumed, err));
+    for (size_t i = 0; i < plan->part_count; i++) {
+        if (runtime->held[i] <= WEIR_MAX(checkpoint->id, runtime->settled_batch))
+            continue;
+        runtime->settled_batch = runtime->held[i];
+        *letters_end = weir_marker_letters_end(markers[i]);
+    }
     return resumed ? weir_checkpoint_load(runtime->store, checkpoint, &(weir_letters_end){0}, err)
                    : WEIR_OK;
 }
@@ -108,7 +114,7 @@ static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, we
     if (checkpoint->id == 0 && !engine->logged.size && engine->options.recovered_schema)
         WEIR_TRY(weir_inferred_recover(runtime, engine->options.recovered_schema, err));
     WEIR_TRY(opened);
-    WEIR_TRY(recover_sinks(engine, checkpoint, err));
+    WEIR_TRY(recover_sinks(engine, checkpoint, &letters_end, err));
     WEIR_TRY(weir_shipper_open(runtime, letters_end, &engine->shipper, err));
     weir_checkpoint_listener listener = {on_committed, on_saved_letters, on_failure, engine};
     WEIR_TRY(weir_finisher_open(runtime, letters_end, listener, &engine->finisher, err));

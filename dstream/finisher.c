@@ -146,6 +146,7 @@ static weir_status run_operators(weir_finisher *self, const weir_batch *batch, w
 static weir_status account_for(weir_finisher *self, const weir_task *task, size_t *state_bytes,
                                weir_error *err)
 {
+    if (task->batch_id > self->runtime.settled_batch)
     WEIR_TRY(weir_dead_letters_append(&self->letters, weir_buffer_bytes(&task->dead_letters), err));
     weir_tally_task(self->runtime.tally, task);
     *state_bytes += task->state_bytes;

@@ -1,5 +1,6 @@
 /* {"state": the folder's id, "batch": its id, "source": its type,
  *  "offsets": {partition: next offset},     for people and their tools
+ *  "letters": [file, size],                 the end of the dead letters after the batch
  *  "positions": base64 of a source entry of the batch log, then its XXH3,
  *  "inferred_schema": DDL, if the source's is inferred}
  *
@@ -17,8 +18,8 @@
 
 static const char adopted_prefix[] = "A";
 
-weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id,
-                             json_t **marker, weir_error *err)
+weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id, weir_letters_end letters_end,
+ json_t **marker, weir_error *err)
 {
     weir_batch_entry entry = {0};
     weir_status status = weir_checkpoint_positions(store, sink->root->name, batch_id, &entry, err);
@@ -37,12 +38,19 @@ weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t 
             weir_allocated(json_pack("{ss sI ss so ss}", "state", weir_store_id(store), "batch",
                                      (json_int_t)batch_id, "source", sink->root->type->name,
                                      "offsets", offsets, "positions", weir_buffer_text(&text)));
+        json_object_set_new(*marker, "letters", json_pack("[II]", (json_int_t)letters_end.file, (json_int_t)letters_end.size));
         weir_inferred_mark(sink->root, *marker);
         weir_buffer_release(&text);
         weir_buffer_release(&bytes);
     }
     weir_batch_entry_release(&entry);
     return status;
+}
+
+weir_letters_end weir_marker_letters_end(const json_t *marker)
+{
+    const json_t *end = json_object_get(marker, "letters");
+    return (weir_letters_end){json_integer_value(json_array_get(end, 0)), json_integer_value(json_array_get(end, 1))};
 }
 
 typedef struct {
@@ -153,7 +161,7 @@ weir_status weir_markers_recover(const weir_plan *plan, weir_store *store,
                                  const json_t *const *markers, uint64_t last_batch, uint64_t *held,
                                  bool *resumed, weir_error *err)
 {
-    weir_checkpoint checkpoint = {.unsynced_letters = -1};
+    weir_checkpoint checkpoint = {0};
     *WEIR_PUSH(&checkpoint.batches, weir_batch_entry) = (weir_batch_entry){0};
     weir_status status = WEIR_OK;
     for (size_t i = 0; status == WEIR_OK && i < plan->part_count; i++) {
@@ -174,7 +182,7 @@ weir_status weir_markers_recover(const weir_plan *plan, weir_store *store,
     }
     *resumed = status == WEIR_OK && checkpoint.changes.log.size;
     if (*resumed)
-        status = weir_checkpoint_commit(&checkpoint, store, NULL, NULL, NULL, err);
+        status = weir_checkpoint_commit(&checkpoint, store, NULL, NULL, err);
     weir_checkpoint_release(&checkpoint);
     return status;
 }

@@ -1,13 +1,13 @@
-/* The marker that a sink commits with its data, and what a run makes of the markers that it finds.
- */
+/* The marker that a sink commits with its data, and what a run makes of those that it finds. */
 #pragma once
 
 #include "dstream/plan.h"
 #include "state/checkpoint.h"
 
 /* For a batch that is in the log or is the checkpoint's. */
-weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id,
+weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id, weir_letters_end letters_end,
                              json_t **marker, weir_error *err);
+weir_letters_end weir_marker_letters_end(const json_t *marker);
 
 /* Checks each sink's marker, in `markers` by part, against the state, whose newest batch is
  * `last_batch`, and sets `held` by part to the last batch that the sink has.

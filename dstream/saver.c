@@ -113,9 +113,9 @@ static weir_status start_round(weir_saver *saver, const weir_batch *batch, bool 
     }
     weir_round round = saver->next;
     saver->next = (weir_round){.batch_id = round.batch_id};
+    round.letters_end = weir_dead_letters_mark(saver->letters, &round.unsynced_letters);
     if (checkpoints) {
-        round.checkpoint.letters_end =
-            weir_dead_letters_mark(saver->letters, &round.checkpoint.unsynced_letters);
+        round.checkpoint.letters_end = round.letters_end;
         saver->period = weir_floor_div(batch->closed_at, plan->job.checkpoint_interval);
         saver->unsaved_bytes = 0;
     } else {

@@ -60,12 +60,9 @@ static void put_positions(weir_checkpoint *checkpoint, const weir_key_table *mov
 }
 
 weir_status weir_checkpoint_commit(weir_checkpoint *checkpoint, weir_store *store,
-                                   const weir_dead_letters *letters, weir_cursor_listener *listener,
+                                   weir_cursor_listener *listener,
                                    void *context, weir_error *err)
 {
-    if (checkpoint->unsynced_letters >= 0)
-        WEIR_TRY(weir_dead_letters_sync(letters, checkpoint->unsynced_letters, err));
-
     weir_key_table moved;
     weir_key_table_init(&moved, sizeof(last_change), false);
     WEIR_FOR_EACH (weir_batch_entry, batch, &checkpoint->batches) {

@@ -9,8 +9,7 @@
 typedef struct {
     weir_changes changes; /* the operators' */
     weir_buffer batches;  /* weir_batch_entry: those since the last checkpoint, oldest first */
-    weir_letters_end letters_end;
-    int64_t unsynced_letters;
+    weir_letters_end letters_end; /* synced already */
 } weir_checkpoint;
 
 typedef void weir_cursor_listener(void *context, const char *source, const char *partition,
@@ -19,7 +18,7 @@ typedef void weir_cursor_listener(void *context, const char *source, const char 
 /* Commits a checkpoint of at least one batch, then tells any `listener` the partitions that moved.
  */
 weir_status weir_checkpoint_commit(weir_checkpoint *checkpoint, weir_store *store,
-                                   const weir_dead_letters *letters, weir_cursor_listener *listener,
+                                   weir_cursor_listener *listener,
                                    void *context, weir_error *err);
 void weir_checkpoint_release(weir_checkpoint *checkpoint);
 

@@ -248,6 +248,21 @@ def test_a_commit_whose_files_are_not_yet_in_place_is_finished(job):
     assert stored_ids(job) == list(range(4))
 
 
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_record_that_a_committed_batch_lacks_stays_a_dead_letter(job, corrected):
+    sink = {"partition_by": "day(ts)"}
+    job.define(archive(sink, {"schema": SCHEMA | {"id": "int"}}))
+    job.append("in", ids(0, 1) + ids(2**40, 2**40 + 1))
+    job.append("lake/day=2026-03-01", b"")
+    job.run("--once", status=1)
+    (job.folder / "lake/day=2026-03-01").unlink()
+    if corrected:
+        job.define(archive(sink))
+    assert job.run("--once").report["run"]["replayed_batches"] > 0
+    assert stored_ids(job) == [0]
+    assert [letter["line"] for letter in job.dead_letters()] == [2]
+
+
 def test_windows_reach_the_table_once_through_kills(job):
     rng = random.Random(5)
     tree = archive({"from": "w", "commit_interval": "30ms"}, {"event_time": "ts"})
