@@ -137,11 +137,33 @@ static void mention_dead_letters(const job_run *run, bool has_failed)
                          stats.kept_letters, plural(stats.kept_letters));
 }
 
+/* Otherwise the job only seems to hang, or to misdate its windows. */
+static void mention_watermarks_ahead(const job_run *run)
+{
+    int64_t soon = run->options.env->now(run->options.env) + run->plan->job.batch_interval;
+    for (size_t i = 0; i < run->plan->part_count; i++) {
+        const weir_part *part = run->plan->parts[i];
+        if (part->role != WEIR_SOURCE || part->output.by_event_time || !part->source.horizon)
+            continue;
+        int64_t watermark = weir_engine_watermark(run->engine, part);
+        if (watermark <= soon)
+            continue;
+        weir_buffer time = {0};
+        weir_timestamp_format(watermark, &time);
+        weir_log_warning("%s: windows are closed up to %s, by an earlier --drain or a clock that "
+                         "went back, so until then records get that time; another --state-dir "
+                         "starts afresh",
+                         part->name, weir_buffer_text(&time));
+        weir_buffer_release(&time);
+    }
+}
+
 static weir_status run_engine(job_run *run, weir_error *err)
 {
     WEIR_TRY(weir_open_inferring(run->plan, &run->options, &run->is_stopping, &run->engine, err));
     if (!run->engine)
         return write_report(run, err);
+    mention_watermarks_ahead(run);
     weir_status status = drive(run, err);
     mention_dead_letters(run, status != WEIR_OK);
     weir_error report_err;

@@ -164,6 +164,14 @@ def test_a_stop_saves_open_windows_and_emits_none(job):
     assert counts(last.rows) == [(20, 2), (30, 1)]
 
 
+def test_a_run_by_batch_time_warns_that_a_drain_left_it_ahead_of_the_clock(job):
+    tree = counting(length="1h", slide="1h")
+    del tree["sources"]["in"]["event_time"]
+    job.define(tree).append("in", tea(1))
+    assert job.run("--drain").stderr == ""
+    assert "in: windows are closed up to" in job.run("--once").stderr
+
+
 def test_a_stall_does_not_make_a_partition_idle(job):
     tree = counting(length="10s") | {"batch_interval": "100ms", "batch_size": 4000}
     tree["sources"]["in"]["idle_timeout"] = "3s"
