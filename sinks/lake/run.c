@@ -1,6 +1,7 @@
 /* A lake sink's ordered half: it gathers pieces into files, and commits them to its table. */
 #include "core/file.h"
 #include "core/wire.h"
+#include "dstream/plan.h"
 #include "sinks/lake/completeness.h"
 #include "sinks/lake/lake.h"
 #include "sinks/lake/open_files.h"
@@ -121,10 +122,11 @@ weir_status weir_lake_open(const void *untyped, const weir_operator_context *con
     run->recipe =
         (weir_draft_recipe){context->env,    plan->encoder,    plan->layout,
                             plan->extension, plan->table_type, run->context.scratch_folder};
-    /* A replay may cut files differently, so a name is never used by two runs. */
-    const char *suffix =
-        weir_arena_format(&run->arena, "%.8s-%" PRIx64, context->state_id,
-                          (uint64_t)(context->env->now(context->env) / WEIR_MILLISECOND));
+    /* A name is never used by two runs, since a replay may cut files differently, nor by two sinks,
+     * since they may share a table. */
+    const char *suffix = weir_arena_format(
+        &run->arena, "%.8s-%" PRIx64 "-%zu", context->state_id,
+        (uint64_t)(context->env->now(context->env) / WEIR_MILLISECOND), context->part->index);
     weir_open_files_init(
         &run->files, (weir_open_files_settings){.recipe = &run->recipe,
                                                 .pool = context->pool,

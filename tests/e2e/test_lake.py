@@ -238,6 +238,18 @@ def test_kill_9_at_any_moment_leaves_each_row_once_in_each_table(job):
     assert leftovers(job) == []
 
 
+def test_sinks_that_share_a_table_keep_each_others_files(job, small_disk):
+    small_disk(job.folder / "lake")  # so fast that the sinks open in the same millisecond
+    names = "abcdef"
+    sources = {name: {"type": "file", "path": name, "schema": SCHEMA} for name in names}
+    sinks = {f"to_{name}": {"type": "parquet", "from": name, "path": "lake"} for name in names}
+    job.define({"sources": sources, "sinks": sinks})
+    for index, name in enumerate(names):
+        job.append(name, ids(index, index + 1))
+    job.run("--once")
+    assert stored_ids(job) == list(range(len(names)))
+
+
 def test_a_commit_whose_files_are_not_yet_in_place_is_finished(job):
     job.define(archive({"partition_by": "day(ts)"})).append("in", ids(0, 2) + ids(2, 4, DAY))
     # A folder that cannot be made stops the moves after the commit, as a crash would.
