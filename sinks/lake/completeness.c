@@ -12,11 +12,13 @@ void weir_completeness_init(weir_completeness *completeness, const weir_partitio
     json_t *stored = json_object_get(marker, marker_key);
     *completeness = (weir_completeness){
         partitioning, horizon, storage,
-        weir_allocated(json_is_object(stored) ? json_deep_copy(stored) : json_object())};
+        weir_allocated(json_is_object(stored) ? json_deep_copy(stored) : json_object()), NULL};
+    completeness->inherited = weir_allocated(json_copy(completeness->incomplete));
 }
 
 void weir_completeness_release(weir_completeness *completeness)
 {
+    json_decref(completeness->inherited);
     json_decref(completeness->incomplete);
 }
 
@@ -38,7 +40,7 @@ static int64_t end_of(const weir_folder_level *level, const char *value, const w
     return WEIR_NO_TIME;
 }
 
-/* Notes the file's folders, and lists the `_SUCCESS` keys of those that were not noted yet. */
+/* Notes the file's folders, and lists the `_SUCCESS` keys of those that may have one. */
 static void note_folders(weir_completeness *completeness, const weir_data_file *file,
                          weir_arena *arena, weir_buffer *stale)
 {
@@ -51,7 +53,10 @@ static void note_folders(weir_completeness *completeness, const weir_data_file *
         size += strcspn(file->key + size, "/") + 1;
         int64_t end = end_of(
             level, json_string_value(json_object_get(file->partition, level->name)), &day_of, &day);
-        if (end == WEIR_NO_TIME || json_object_getn(completeness->incomplete, file->key, size))
+        if (end == WEIR_NO_TIME)
+            continue;
+        bool was_inherited = json_object_deln(completeness->inherited, file->key, size) == 0;
+        if (!was_inherited && json_object_getn(completeness->incomplete, file->key, size))
             continue;
         json_object_setn_new(completeness->incomplete, file->key, size,
                              json_integer(end + completeness->horizon));

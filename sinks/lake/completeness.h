@@ -12,6 +12,9 @@ typedef struct {
     /* Folders with rows and no `_SUCCESS`, to the watermark that completes each. Commits carry it
      * in their marker, so it outlives the state. */
     json_t *incomplete;
+    /* Those of them that are known only from the last commit. They may have been marked after it.
+     */
+    json_t *inherited;
 } weir_completeness;
 
 /* `marker` is the last commit's, or NULL. */

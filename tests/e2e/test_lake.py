@@ -182,6 +182,16 @@ def test_a_folder_is_marked_complete_and_stays_true(job):
     assert complete(job)[3:] == ["day=2026-03-02", "day=2026-03-02/hour=0"]
 
 
+def test_rows_after_a_drain_take_the_marker_away(job):
+    job.define(archive({"partition_by": "day(ts)"}, {"event_time": "ts"})).append("in", ids(0, 1))
+    job.run("--drain")
+    assert complete(job) == ["day=2026-03-01"]
+    job.append("in", ids(1, 2, 5))
+    job.run("--once")
+    assert stored_ids(job) == [0, 1]
+    assert complete(job) == []
+
+
 def test_no_folder_is_complete_without_event_time(job):
     job.define(archive({"partition_by": "day(ts)"})).append("in", ids(0, 1) + ids(1, 2, 2 * DAY))
     job.run("--drain")
