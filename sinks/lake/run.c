@@ -1,5 +1,6 @@
 /* A lake sink's ordered half: it gathers pieces into files, and commits them to its table. */
 #include "core/file.h"
+#include "core/log.h"
 #include "core/wire.h"
 #include "dstream/plan.h"
 #include "sinks/lake/completeness.h"
@@ -69,6 +70,31 @@ static weir_status clear_scratch(const weir_table_context *context, weir_error *
     return status;
 }
 
+/* The state folder goes by the job's name too, so a renamed job looks like a new one. */
+static weir_status warn_of_other_jobs(const weir_table_context *context, weir_error *err)
+{
+    static const char folder[] = "_weir/";
+    weir_arena arena = {0};
+    weir_buffer files = {0};
+    weir_status status = weir_storage_list(context->storage, folder, NULL, &arena, &files, err);
+    size_t job_size = strcspn(context->writer, ".") + 1;
+    WEIR_FOR_EACH (weir_stored_file, file, &files) {
+        const char *writer = file->key + strlen(folder);
+        size_t size = strcspn(writer, "./");
+        if (writer[size] != '.' || strncmp(writer, context->writer, job_size) == 0)
+            continue;
+        weir_log_warning(
+            "%s has been written by the job '%.*s', and not yet by this one. If this is "
+            "that job under a new name and without its state folder, it writes the "
+            "same rows again: stop it, and give it its old `name`",
+            weir_storage_location(context->storage), (int)size, writer);
+        break;
+    }
+    weir_buffer_release(&files);
+    weir_arena_release(&arena);
+    return status;
+}
+
 /* Keeps letters, digits, `-` and `_`, so that the dot between two names is the only one. */
 static void append_name(const char *name, weir_buffer *out)
 {
@@ -135,6 +161,8 @@ weir_status weir_lake_open(const void *untyped, const weir_operator_context *con
                                                 .target_file_size = plan->target_file_size,
                                                 .memory = WEIR_MIN(context->memory, MAX_MEMORY)});
     WEIR_TRY(plan->table_type->open(&run->context, &run->table, &run->found_marker, err));
+    if (!run->found_marker)
+        WEIR_TRY(warn_of_other_jobs(&run->context, err));
     weir_completeness_init(&run->completeness, &plan->partitioning, plan->horizon, storage,
                            run->found_marker);
     run->next_completion = weir_completeness_next(&run->completeness);

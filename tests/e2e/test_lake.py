@@ -325,6 +325,17 @@ def test_tables_that_stand_apart_refuse_when_the_state_is_lost(job):
     assert "equally far" in job.define(tree).run("--once", status=1).stderr
 
 
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_a_renamed_job_is_warned_that_it_starts_over(job, kind):
+    tree = archive({"type": kind})
+    job.define(tree).append("in", ids(0, 1))
+    assert "warning" not in job.run("--once").stderr
+    shutil.rmtree(job.state)
+    job.define(tree | {"name": "renamed"})
+    assert "written by the job 'archive'" in job.run("--once").stderr
+    assert "warning" not in job.run("--once").stderr
+
+
 def test_an_old_copy_of_the_state_is_refused(job):
     job.define(archive()).append("in", ids(0, 1))
     job.run("--once")
