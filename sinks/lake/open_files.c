@@ -7,7 +7,7 @@
 
 enum {
     /* Of pieces. Larger row groups compress little better, and a reader can skip less. */
-    ROW_GROUP_BYTES = 48 << 20,
+    ROW_GROUP_BYTES = 32 << 20,
     /* Below this, a row group is encoded sooner than other threads are woken for it. */
     WORTH_SHARING = 256 << 10,
     FOLDER_COST = 512,
