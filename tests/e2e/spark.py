@@ -12,6 +12,8 @@ from pathlib import Path
 SETTINGS = {
     "spark.master": "local[2]",
     "spark.ui.enabled": "false",
+    # Small queries spend longer compiling than running.
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",

@@ -60,6 +60,11 @@ def expect_rows(folder, rows):
     expect_table(sql(folder, "FROM t").to_arrow_table(), rows)
 
 
+def encodings_in(folder):
+    group = pq.read_metadata(only_file(folder)).row_group(0)
+    return [group.column(i).encodings[-1] for i in range(group.num_columns)]
+
+
 def numbered(name, values):
     return [{"id": i, name: value} for i, value in enumerate(values)]
 
@@ -193,13 +198,18 @@ def test_long_chunks_are_cut_into_pages_at_rows(job):
     assert [chunk.order for chunk in chunks] == [1, 2, 1, 1, 1]
 
 
-def test_a_million_nulls_and_pages_of_nothing_else(job):
+def write_a_million_nulls(job):
+    """Returns the folder and the rows."""
     values = [[7, 8, 7, 7, 7, 7] * 20 + [None] * 2**20, [None] * 2**20, None, list(range(500))]
     rows = [
         {"id": i, "delta": value, "few": value and value[:200]} for i, value in enumerate(values)
     ]
     rows[0]["few"], rows[1]["few"], rows[3]["few"] = values[0], values[1], [2**40, 7] * 200
-    folder = write(job, {"id": "bigint", "delta": ["int"], "few": ["bigint"]}, rows)
+    return write(job, {"id": "bigint", "delta": ["int"], "few": ["bigint"]}, rows), rows
+
+
+def test_a_page_may_hold_nothing_but_nulls(job):
+    folder, rows = write_a_million_nulls(job)
     assert pq.read_table(folder).to_pylist() == rows
     assert sql(folder, "FROM t").to_arrow_table().to_pylist() == rows
     for chunk in list(read_chunks(only_file(folder)))[1:]:
@@ -219,9 +229,7 @@ def test_each_chunk_takes_the_encoding_that_suits_it(job):
     rows = [{name: make(i) for name, (_, make, _) in columns.items()} for i in range(5000)]
     folder = write(job, {name: column[0] for name, column in columns.items()}, rows)
     expect_rows(folder, rows)
-    group = pq.read_metadata(only_file(folder)).row_group(0)
-    found = [group.column(i).encodings[-1] for i in range(group.num_columns)]
-    assert found == [column[2] for column in columns.values()]
+    assert encodings_in(folder) == [column[2] for column in columns.values()]
 
 
 def test_types_are_what_readers_expect(job):
@@ -384,16 +392,21 @@ def test_spark_reads_random_rows_exactly_and_skips_pages(tmp_path):
 
     cases = [RandomRows(200 + i, count=[1200, 40][i % 2], column_count=20) for i in range(4)]
     cases += [RandomRows(i, 300, column_count=len(LEAVES) * 3, depth=0) for i in range(2)]
-    queries = []
+    queries, encodings = [], set()
     for i, data in enumerate(cases):
         folder = write(job(str(i)), data.schema, data.records, compression=COMPRESSIONS[i % 3])
         queries.append(f"SELECT * FROM parquet.`{folder}`")
+        encodings.update(encodings_in(folder))
+    assert len(encodings) == 5
+    folder, null_rows = write_a_million_nulls(job("nulls"))
+    queries.append(f"SELECT * FROM parquet.`{folder}`")
     file = write_sorted(job("sorted"), 70000)
     pages = [page for chunk in read_chunks(file) for page in chunk.pages]
     write_over(file, [page for page in pages if 45678 not in page.rows])
     queries.append(f"SELECT id FROM parquet.`{file}` WHERE user.name = 'u0045678'")
 
-    *tables, found = spark_tables(tmp_path / "spark", queries)
+    *tables, nulls, found = spark_tables(tmp_path / "spark", queries)
     for table, data in zip(tables, cases, strict=True):
         expect_table(table, data.rows)
+    assert nulls.to_pylist() == null_rows
     assert (len(pages), found.to_pylist()) == (8, [{"id": 45678}])
