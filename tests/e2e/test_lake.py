@@ -182,6 +182,16 @@ def test_a_folder_is_marked_complete_and_stays_true(job):
     assert complete(job)[3:] == ["day=2026-03-02", "day=2026-03-02/hour=0"]
 
 
+def test_rows_after_a_drain_take_the_marker_away(job):
+    job.define(archive({"partition_by": "day(ts)"}, {"event_time": "ts"})).append("in", ids(0, 1))
+    job.run("--drain")
+    assert complete(job) == ["day=2026-03-01"]
+    job.append("in", ids(1, 2, 5))
+    job.run("--once")
+    assert stored_ids(job) == [0, 1]
+    assert complete(job) == []
+
+
 def test_no_folder_is_complete_without_event_time(job):
     job.define(archive({"partition_by": "day(ts)"})).append("in", ids(0, 1) + ids(1, 2, 2 * DAY))
     job.run("--drain")
@@ -236,6 +246,18 @@ def test_kill_9_at_any_moment_leaves_each_row_once_in_each_table(job):
     assert stored_ids(job) == stored_ids(job, "slow") == list(range(total))
     assert len(data_files(job, "slow")) < len(data_files(job))
     assert leftovers(job) == []
+
+
+def test_sinks_that_share_a_table_keep_each_others_files(job, small_disk):
+    small_disk(job.folder / "lake")  # so fast that the sinks open in the same millisecond
+    names = "abcdef"
+    sources = {name: {"type": "file", "path": name, "schema": SCHEMA} for name in names}
+    sinks = {f"to_{name}": {"type": "parquet", "from": name, "path": "lake"} for name in names}
+    job.define({"sources": sources, "sinks": sinks})
+    for index, name in enumerate(names):
+        job.append(name, ids(index, index + 1))
+    job.run("--once")
+    assert stored_ids(job) == list(range(len(names)))
 
 
 def test_a_commit_whose_files_are_not_yet_in_place_is_finished(job):
@@ -316,6 +338,17 @@ def test_tables_that_stand_apart_refuse_when_the_state_is_lost(job):
     shutil.rmtree(job.state)
     tree["sinks"]["other"] = tree["sinks"]["lake"] | {"path": "other"}
     assert "equally far" in job.define(tree).run("--once", status=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_a_renamed_job_is_warned_that_it_starts_over(job, kind):
+    tree = archive({"type": kind})
+    job.define(tree).append("in", ids(0, 1))
+    assert "warning" not in job.run("--once").stderr
+    shutil.rmtree(job.state)
+    job.define(tree | {"name": "renamed"})
+    assert "written by the job 'archive'" in job.run("--once").stderr
+    assert "warning" not in job.run("--once").stderr
 
 
 def test_an_old_copy_of_the_state_is_refused(job):
