@@ -105,7 +105,7 @@ const weir_option weir_source_options[] = {
     {.name = "max_future",
      .type = WEIR_OPT_DURATION,
      .offset = offsetof(weir_source_settings, max_future),
-     .preset = "1h",
+     .preset = "10m",
      .max = WEIR_MAX_SPAN,
      .help = "A record further ahead of the clock is a dead letter, so that it cannot close every "
              "window."},

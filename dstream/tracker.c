@@ -102,9 +102,10 @@ static void take_segment(weir_tracker *tracker, const weir_segment *segment, boo
     state->cursor = segment->cursor;
     state->newest = WEIR_MAX(state->newest, newest);
 
-    /* Silence counts across a restart, but not across a loss of sight. */
+    /* Silence counts across a restart, but not across a loss of sight. Records without a time, such
+     * as tombstones, do not break it, or they could hold the watermark for ever. */
     bool at_end = segment->status == WEIR_PARTITION_AT_END;
-    if (has_records || (partition->at_end && !at_end))
+    if (has_records ? newest != WEIR_NO_TIME : partition->at_end && !at_end)
         state->quiet_since = WEIR_NO_TIME;
     if (at_end && state->quiet_since == WEIR_NO_TIME)
         state->quiet_since = now;

@@ -118,6 +118,20 @@ static void silence_counts_across_a_restart_once_it_is_confirmed(void **state)
     assert_int_equal(watermark_at(f, 1001), 50 - LATENESS);
 }
 
+static void records_without_a_time_do_not_break_silence(void **state)
+{
+    fixture *f = *state;
+    deliver(f, f->a, 1, 50, WEIR_PARTITION_BEHIND);
+    for (; f->now <= IDLE_TIMEOUT; f->now++) {
+        weir_block block = {0};
+        weir_block_add_record(&block, (weir_record){.kind = WEIR_RECORD_TOMBSTONE});
+        weir_block_end_segment(&block, f->b, &(weir_cursor){.offset = f->now + 1}, WEIR_PARTITION_AT_END);
+        weir_tracker_take(&f->tracker, &block, &(int64_t){WEIR_NO_TIME}, f->now);
+        weir_block_release(&block);
+    }
+    assert_int_equal(watermark_at(f, IDLE_TIMEOUT), 50 - LATENESS);
+}
+
 static void a_drain_passes_the_last_window(void **state)
 {
     fixture *f = *state;
@@ -151,6 +165,7 @@ int main(void)
         TRACKER_TEST(a_partition_that_wakes_does_not_pull_it_back),
         TRACKER_TEST(an_outage_or_a_stall_is_not_silence),
         TRACKER_TEST(silence_counts_across_a_restart_once_it_is_confirmed),
+        TRACKER_TEST(records_without_a_time_do_not_break_silence),
         TRACKER_TEST(a_drain_passes_the_last_window),
         TRACKER_TEST(a_logged_range_never_spans_a_jump),
     };
