@@ -29,7 +29,8 @@ static weir_status commit_sink(const weir_runtime *runtime, const weir_part *sin
                                const weir_round *round, weir_error *err)
 {
     json_t *marker;
-    WEIR_TRY(weir_marker_make(runtime->store, sink, round->batch_id, round->letters_end, &marker, err));
+    WEIR_TRY(
+        weir_marker_make(runtime->store, sink, round->batch_id, round->letters_end, &marker, err));
     weir_status status =
         weir_committer_of(sink)->commit(runtime->runs[sink->index], round->batch_id, marker, err);
     json_decref(marker);
@@ -48,8 +49,8 @@ static weir_status run_round(weir_checkpointer *self, weir_round *round, weir_er
         WEIR_TRY(commit_sink(runtime, *sink, round, err));
     if (round->checkpoint.batches.size == 0)
         return WEIR_OK;
-    WEIR_TRY(weir_checkpoint_commit(&round->checkpoint, runtime->store,
-                                    self->listener.committed, self->listener.context, err));
+    WEIR_TRY(weir_checkpoint_commit(&round->checkpoint, runtime->store, self->listener.committed,
+                                    self->listener.context, err));
     self->listener.saved_letters(self->listener.context, round->checkpoint.letters_end);
     weir_tally_checkpoint(runtime->tally);
     return WEIR_OK;

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t batch_id;
     weir_letters_end letters_end;
     int64_t unsynced_letters; /* a file, or -1 */
-    weir_buffer sinks; /* const weir_part * */
+    weir_buffer sinks;        /* const weir_part * */
     weir_checkpoint checkpoint;
 } weir_round;
 

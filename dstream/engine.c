@@ -1,5 +1,6 @@
 #include "dstream/engine.h"
 
+#include "core/log.h"
 #include "core/thread.h"
 #include "dstream/inferred.h"
 #include "dstream/intake.h"
@@ -77,7 +78,8 @@ static void on_failure(void *context, weir_status status, const weir_error *err)
     weir_scheduler_fail(engine->scheduler, status, err);
 }
 
-static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoint, weir_letters_end *letters_end, weir_error *err)
+static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoint,
+                                 weir_letters_end *letters_end, weir_error *err)
 {
     weir_runtime *runtime = &engine->runtime;
     const weir_plan *plan = runtime->plan;
@@ -90,6 +92,11 @@ static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoi
     WEIR_TRY(weir_markers_recover(plan, runtime->store, markers, last_batch, runtime->held,
                                   &resumed, err));
     for (size_t i = 0; i < plan->part_count; i++) {
+        if (weir_committer_of(plan->parts[i]) && !markers[i] && checkpoint->id)
+            weir_log_warning(
+                "%s: the table has no commit from this sink, so it gets only records that the job "
+                "has not read yet; to read them all again, use a new state folder",
+                plan->parts[i]->name);
         if (runtime->held[i] <= WEIR_MAX(checkpoint->id, runtime->settled_batch))
             continue;
         runtime->settled_batch = runtime->held[i];
@@ -106,6 +113,8 @@ static weir_status restore(weir_engine *engine, weir_batch_entry *checkpoint, we
     WEIR_TRY(weir_manifest_check(runtime->plan, runtime->store, err));
     WEIR_TRY(weir_checkpoint_load(runtime->store, checkpoint, &letters_end, err));
     WEIR_TRY(weir_batch_log_read(runtime->store, &engine->logged, err));
+    if (engine->logged.size)
+        WEIR_TRY(weir_manifest_check_replay(runtime->plan, runtime->store, err));
 
     runtime->hash_seed = weir_hash(weir_text_bytes(weir_store_id(runtime->store)), 0);
     runtime->pool = weir_pool_new((size_t)runtime->plan->job.threads);

@@ -97,6 +97,7 @@ static weir_status log_batch(weir_finisher *self, const weir_batch *batch, weir_
 {
     weir_changes changes = {0};
     record_parts(self, WEIR_SOURCE, &changes);
+    record_parts(self, WEIR_SINK, &changes);
     /* Until it has seen a record, a step can still be changed freely. */
     WEIR_FOR_EACH (weir_source_entry, source, &batch->entry.sources)
         if (source->ranges.size)
@@ -147,7 +148,8 @@ static weir_status account_for(weir_finisher *self, const weir_task *task, size_
                                weir_error *err)
 {
     if (task->batch_id > self->runtime.settled_batch)
-    WEIR_TRY(weir_dead_letters_append(&self->letters, weir_buffer_bytes(&task->dead_letters), err));
+        WEIR_TRY(
+            weir_dead_letters_append(&self->letters, weir_buffer_bytes(&task->dead_letters), err));
     weir_tally_task(self->runtime.tally, task);
     *state_bytes += task->state_bytes;
     return WEIR_OK;

@@ -1,7 +1,11 @@
-/* Under "M" and a part's name: lines of NAME=VALUE. */
+/* Under "M" and a part's name: lines of NAME=VALUE. Under "N": a line of JOB/SINK for each
+ * sink that commits. */
 #include "dstream/manifest.h"
 
+#include "dstream/operators.h"
+
 static const char manifest_prefix[] = "M";
+static const char writers_key[] = "N";
 static const char way_forward[] = "Undo the change, or start afresh with another --state-dir";
 
 static void describe(const weir_part *part, weir_buffer *out)
@@ -15,8 +19,21 @@ static void describe(const weir_part *part, weir_buffer *out)
     part->operator_type->signature(part->plan, out);
 }
 
+static void put_writers(const weir_plan *plan, weir_changes *changes)
+{
+    weir_buffer text = {0};
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (weir_committer_of(plan->parts[i]))
+            weir_buffer_printf(&text, "%s/%s\n", plan->job.name, plan->parts[i]->name);
+    weir_changes_put(changes, weir_text_bytes(writers_key), (weir_bytes){0},
+                     weir_buffer_bytes(&text));
+    weir_buffer_release(&text);
+}
+
 void weir_manifest_put(const weir_plan *plan, weir_role role, weir_changes *changes)
 {
+    if (role == WEIR_SINK)
+        put_writers(plan, changes);
     weir_buffer text = {0};
     for (size_t i = 0; i < plan->part_count; i++) {
         const weir_part *part = plan->parts[i];
@@ -77,4 +94,34 @@ static weir_status check_part(void *context, weir_bytes key, weir_bytes value, w
 weir_status weir_manifest_check(const weir_plan *plan, weir_store *store, weir_error *err)
 {
     return weir_store_scan(store, weir_text_bytes(manifest_prefix), check_part, (void *)plan, err);
+}
+
+weir_status weir_manifest_check_replay(const weir_plan *plan, weir_store *store, weir_error *err)
+{
+    weir_buffer text = {0};
+    bool found;
+    weir_status status =
+        weir_store_get(store, weir_text_bytes(writers_key), (weir_bytes){0}, &text, &found, err);
+    size_t added = 0;
+    for (size_t i = 0; i < plan->part_count; i++)
+        added += weir_committer_of(plan->parts[i]) != NULL;
+    const char *gone = NULL;
+    char *rest = (char *)weir_buffer_text(&text);
+    for (const char *job; (job = strsep(&rest, "/")) && rest;) {
+        const char *name = strsep(&rest, "\n");
+        const weir_part *sink = weir_plan_find(plan, name);
+        if (sink && weir_committer_of(sink) && strcmp(job, plan->job.name) == 0)
+            added--;
+        else
+            gone = name;
+    }
+    if (gone && added)
+        status =
+            weir_fail(err, WEIR_ERR_STATE,
+                      "the last run did not stop cleanly, and under another name, or in a renamed "
+                      "job, the sink '%s' would write its last batches again. Run the job once "
+                      "with the old names first",
+                      gone);
+    weir_buffer_release(&text);
+    return status;
 }

@@ -18,8 +18,8 @@
 
 static const char adopted_prefix[] = "A";
 
-weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id, weir_letters_end letters_end,
- json_t **marker, weir_error *err)
+weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id,
+                             weir_letters_end letters_end, json_t **marker, weir_error *err)
 {
     weir_batch_entry entry = {0};
     weir_status status = weir_checkpoint_positions(store, sink->root->name, batch_id, &entry, err);
@@ -38,7 +38,9 @@ weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t 
             weir_allocated(json_pack("{ss sI ss so ss}", "state", weir_store_id(store), "batch",
                                      (json_int_t)batch_id, "source", sink->root->type->name,
                                      "offsets", offsets, "positions", weir_buffer_text(&text)));
-        json_object_set_new(*marker, "letters", json_pack("[II]", (json_int_t)letters_end.file, (json_int_t)letters_end.size));
+        json_object_set_new(
+            *marker, "letters",
+            json_pack("[II]", (json_int_t)letters_end.file, (json_int_t)letters_end.size));
         weir_inferred_mark(sink->root, *marker);
         weir_buffer_release(&text);
         weir_buffer_release(&bytes);
@@ -50,7 +52,8 @@ weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t 
 weir_letters_end weir_marker_letters_end(const json_t *marker)
 {
     const json_t *end = json_object_get(marker, "letters");
-    return (weir_letters_end){json_integer_value(json_array_get(end, 0)), json_integer_value(json_array_get(end, 1))};
+    return (weir_letters_end){json_integer_value(json_array_get(end, 0)),
+                              json_integer_value(json_array_get(end, 1))};
 }
 
 typedef struct {

@@ -5,8 +5,8 @@
 #include "state/checkpoint.h"
 
 /* For a batch that is in the log or is the checkpoint's. */
-weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id, weir_letters_end letters_end,
-                             json_t **marker, weir_error *err);
+weir_status weir_marker_make(weir_store *store, const weir_part *sink, uint64_t batch_id,
+                             weir_letters_end letters_end, json_t **marker, weir_error *err);
 weir_letters_end weir_marker_letters_end(const json_t *marker);
 
 /* Checks each sink's marker, in `markers` by part, against the state, whose newest batch is

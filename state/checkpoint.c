@@ -60,8 +60,7 @@ static void put_positions(weir_checkpoint *checkpoint, const weir_key_table *mov
 }
 
 weir_status weir_checkpoint_commit(weir_checkpoint *checkpoint, weir_store *store,
-                                   weir_cursor_listener *listener,
-                                   void *context, weir_error *err)
+                                   weir_cursor_listener *listener, void *context, weir_error *err)
 {
     weir_key_table moved;
     weir_key_table_init(&moved, sizeof(last_change), false);

@@ -18,8 +18,7 @@ typedef void weir_cursor_listener(void *context, const char *source, const char 
 /* Commits a checkpoint of at least one batch, then tells any `listener` the partitions that moved.
  */
 weir_status weir_checkpoint_commit(weir_checkpoint *checkpoint, weir_store *store,
-                                   weir_cursor_listener *listener,
-                                   void *context, weir_error *err);
+                                   weir_cursor_listener *listener, void *context, weir_error *err);
 void weir_checkpoint_release(weir_checkpoint *checkpoint);
 
 /* Adds to `entry` where a source stood after a batch that is in the log or is the checkpoint's: its

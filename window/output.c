@@ -23,7 +23,8 @@ static weir_status fail_overflow(const weir_window_output *output, const weir_ag
     weir_field_describe(aggregate->output, &text);
     weir_buffer_append_text(&text, " overflows in the window that ends at ");
     weir_timestamp_format(output->window_end, &text);
-    weir_fail(err, WEIR_ERR_DATA, "%s; declare '%s' as double, and start afresh with another --state-dir",
+    weir_fail(err, WEIR_ERR_DATA,
+              "%s; declare '%s' as double, and start afresh with another --state-dir",
               weir_buffer_text(&text), aggregate->input->name);
     weir_buffer_release(&text);
     return WEIR_ERR_DATA;

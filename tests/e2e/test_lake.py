@@ -285,6 +285,20 @@ def test_a_record_that_a_committed_batch_lacks_stays_a_dead_letter(job, correcte
     assert [letter["line"] for letter in job.dead_letters()] == [2]
 
 
+def test_a_sink_cannot_be_renamed_before_its_batches_are_replayed(job):
+    tree = archive({"partition_by": "day(ts)"})
+    renamed = tree | {"sinks": {"renamed": tree["sinks"]["lake"]}}
+    job.define(tree).append("in", ids(0, 2))
+    job.append("lake/day=2026-03-01", b"")
+    job.run("--once", status=1)
+    (job.folder / "lake/day=2026-03-01").unlink()
+    assert "the sink 'lake'" in job.define(renamed).run("--once", status=1).stderr
+    job.define(tree).run("--once")
+    job.define(renamed).append("in", ids(2, 3))
+    assert "only records that the job has not read" in job.run("--once").stderr
+    assert stored_ids(job) == [0, 1, 2]
+
+
 def test_windows_reach_the_table_once_through_kills(job):
     rng = random.Random(5)
     tree = archive({"from": "w", "commit_interval": "30ms"}, {"event_time": "ts"})

@@ -125,7 +125,8 @@ static void records_without_a_time_do_not_break_silence(void **state)
     for (; f->now <= IDLE_TIMEOUT; f->now++) {
         weir_block block = {0};
         weir_block_add_record(&block, (weir_record){.kind = WEIR_RECORD_TOMBSTONE});
-        weir_block_end_segment(&block, f->b, &(weir_cursor){.offset = f->now + 1}, WEIR_PARTITION_AT_END);
+        weir_block_end_segment(&block, f->b, &(weir_cursor){.offset = f->now + 1},
+                               WEIR_PARTITION_AT_END);
         weir_tracker_take(&f->tracker, &block, &(int64_t){WEIR_NO_TIME}, f->now);
         weir_block_release(&block);
     }
