@@ -8,7 +8,7 @@
 
 static bool has_only(const char *text, const char *allowed)
 {
-    return text[0] && !text[strspn(text, allowed)];
+    return text[0] && strspn(text, allowed) == strlen(text);
 }
 
 static const char *after_scheme(const char *url)

@@ -246,7 +246,7 @@ typedef struct {
 static weir_status walk_folder(walk *self, weir_error *err);
 
 /* Links are not followed, so that nothing outside the root is ever taken for part of it. */
-static weir_status walk_entry(walk *self, DIR *entries, const struct dirent *entry, weir_error *err)
+static weir_status walk_entry(walk *self, const struct dirent *entry, weir_error *err)
 {
     weir_buffer_append_text(&self->path, entry->d_name);
     const char *key = weir_buffer_text(&self->path) + self->key_start;
@@ -254,7 +254,7 @@ static weir_status walk_entry(walk *self, DIR *entries, const struct dirent *ent
     if (entry->d_type == DT_REG && !is_wanted)
         return WEIR_OK;
     struct stat info;
-    if (fstatat(dirfd(entries), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+    if (lstat(weir_buffer_text(&self->path), &info) != 0)
         return errno == ENOENT
                    ? WEIR_OK
                    : weir_fail_errno(err, "cannot look at %s", weir_buffer_text(&self->path));
@@ -280,7 +280,7 @@ static weir_status walk_folder(walk *self, weir_error *err)
         if (!entry)
             break;
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            status = walk_entry(self, entries, entry, err);
+            status = walk_entry(self, entry, err);
         self->path.size = size;
     }
     if (status == WEIR_OK && errno && errno != ENOENT)

@@ -26,9 +26,8 @@ weir_status weir_temporary_open(const char *folder, weir_temporary *file, weir_e
         }
         *file = (weir_temporary){path, fd};
         /* Where there are no locks, no sweep gets one either. A sweep may have come first. */
-        flock(fd, LOCK_EX);
         struct stat info;
-        if (fstat(fd, &info) != 0 || info.st_nlink > 0)
+        if (flock(fd, LOCK_EX) != 0 || fstat(fd, &info) != 0 || info.st_nlink > 0)
             return WEIR_OK;
         weir_temporary_release(file);
     }
@@ -57,13 +56,13 @@ void weir_temporary_sweep(const char *folder)
     for (const struct dirent *entry; (entry = readdir(entries));) {
         if (!weir_is_temporary_name(entry->d_name))
             continue;
-        int fd =
-            openat(dirfd(entries), entry->d_name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        if (fd < 0)
-            continue;
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-            unlinkat(dirfd(entries), entry->d_name, 0);
-        close(fd);
+        char *path = weir_format("%s/%s", folder, entry->d_name);
+        int fd = open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            unlink(path);
+        if (fd >= 0)
+            close(fd);
+        free(path);
     }
     closedir(entries);
 }
