@@ -7,15 +7,26 @@
 #include <ftw.h>
 #include <stdio.h>
 
+/* Left to their defaults, the AWS libraries would look for a metadata service and for AWS. */
+static weir_s3_settings loopback_settings(void)
+{
+    const char *endpoint = getenv("AWS_ENDPOINT_URL");
+    const char *disabled = getenv("AWS_EC2_METADATA_DISABLED");
+    if (!endpoint || strstr(endpoint, "http://127.0.0.1:") != endpoint || !disabled ||
+        strcmp(disabled, "true") != 0)
+        fail_msg("S3 needs AWS_ENDPOINT_URL on loopback, and AWS_EC2_METADATA_DISABLED=true");
+    return (weir_s3_settings){.endpoint = endpoint};
+}
+
 storing *storing_new(const weir_env *env, const char *remote)
 {
+    weir_s3_settings s3 = remote ? loopback_settings() : (weir_s3_settings){0};
     storing *t = weir_alloc(1, sizeof *t);
     t->folder = weir_arena_format(&t->arena, "%s/weir-storage-XXXXXX", P_tmpdir);
     assert_non_null(mkdtemp(t->folder));
     const char *location = remote ? weir_arena_format(&t->arena, "%s%s", remote, t->folder)
                                   : weir_arena_format(&t->arena, "%s/table", t->folder);
-    expect_ok(weir_storage_open(env, location, &(weir_s3_settings){0}, &t->storage, &t->err),
-              &t->err);
+    expect_ok(weir_storage_open(env, location, &s3, &t->storage, &t->err), &t->err);
     return t;
 }
 
