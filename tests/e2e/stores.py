@@ -8,9 +8,10 @@ mirror()          a local folder with the table's files as they are now; only fo
 write(key, data)  adds a file, as another program would
 """
 
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from harness import wait_for
 from seaweed import BUCKET
 
 
@@ -59,9 +60,16 @@ class S3Store:
         for key in keys:
             is_kept = key.endswith(".parquet") and (self.folder / key).exists()  # never rewritten
             if not is_kept:
-                with suppress(FileNotFoundError):  # weir may be running
-                    write_file(self.folder / key, self.server.read(f"{self.prefix}/{key}"))
+                wait_for(partial(self._copy, key))
         return self.folder
+
+    def _copy(self, key):
+        """False if a running weir has replaced the file while it was read."""
+        try:
+            write_file(self.folder / key, self.server.read(f"{self.prefix}/{key}"))
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+        return True
 
     def write(self, key, data):
         self.server.write(f"{self.prefix}/{key}", data)
