@@ -37,7 +37,8 @@ void weir_write_integer(int64_t value, weir_buffer *out)
 
 static void append_zeros(int count, weir_buffer *out)
 {
-    memset(weir_buffer_extend(out, (size_t)count), '0', (size_t)count);
+    for (; count > 0; count--)
+        weir_buffer_append_byte(out, '0');
 }
 
 /* Appends digits with the point after `point` of them, which is fewer than all and may be

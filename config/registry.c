@@ -1,18 +1,10 @@
 #include "config/registry.h"
 
-extern const weir_source_type weir_source_kafka;
-extern const weir_source_type weir_source_file;
-extern const weir_operator_type weir_step_select;
-extern const weir_operator_type weir_step_split;
-extern const weir_operator_type weir_step_explode;
-extern const weir_operator_type weir_step_hashtags;
-extern const weir_operator_type weir_step_window;
-extern const weir_operator_type weir_step_top;
-extern const weir_operator_type weir_sink_stdout;
-extern const weir_operator_type weir_sink_http;
-extern const weir_operator_type weir_sink_parquet;
-extern const weir_operator_type weir_sink_delta;
-extern const weir_operator_type weir_sink_file;
+#include "dstream/steps/steps.h"
+#include "ingest/file/source.h"
+#include "ingest/kafka/source.h"
+#include "sinks/sinks.h"
+#include "window/steps.h"
 
 const weir_registered_type weir_registry[] = {
     {.role = WEIR_SOURCE, .source_type = &weir_source_kafka},

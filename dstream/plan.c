@@ -144,8 +144,8 @@ weir_status weir_plan_rebind(weir_plan *plan, weir_error *err)
         const weir_part *part = before[i];
         if (part->producer)
             WEIR_TRY(weir_plan_add_operator(plan, part->role, part->name, part->operator_type,
-                                            plan->parts[part->producer->index], part->settings,
-                                            err));
+                                            weir_plan_find(plan, part->producer->name),
+                                            part->settings, err));
         else
             WEIR_TRY(
                 weir_plan_add_source(plan, part->name, part->source_type, part->settings, err));

@@ -146,7 +146,7 @@ static void fill(char with, size_t count, weir_buffer *out)
 static void draw_rows(const weir_text_table *table, weir_bytes cells, const size_t *widths,
                       weir_buffer *out)
 {
-    for (size_t i = 0, width; cells.size; i = (i + 1) % table->column_count) {
+    for (size_t i = 0, width; cells.size; i = i + 1 < table->column_count ? i + 1 : 0) {
         weir_bytes text = take_cell(&cells, &width);
         size_t before = table->right_aligned[i] ? widths[i] - width : 0;
         fill(' ', before, out);

@@ -49,6 +49,7 @@ weir_status weir_letter_reader_next(weir_letter_reader *reader, weir_bytes *line
     *line = (weir_bytes){0};
     while (weir_letters_precede(reader->at, reader->until)) {
         if (!read_line(reader, line))
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the reader owns the line */
             return weir_fail_errno(err, "cannot read the dead letters in %s", reader->state_folder);
         reader->at.size += (int64_t)line->size;
         if (line->size || reader->at.file == reader->until.file)

@@ -418,7 +418,7 @@ weir_status weir_function_resolve(weir_aggregate *aggregate, weir_error *err)
         return weir_fail(err, WEIR_ERR_CONFIG, "%s needs a column; only count takes *", name);
     aggregate->seeks_least = functions[index].resolve == resolve_min;
     aggregate->kind = functions[index].resolve(aggregate->input, aggregate->output);
-    if (!aggregate->kind)
+    if (!aggregate->kind && aggregate->input)
         return weir_fail(err, WEIR_ERR_CONFIG, "%s does not take '%s', which is of type %s", name,
                          aggregate->input->name, weir_type_name(aggregate->input->type));
     return WEIR_OK;

@@ -22,7 +22,7 @@ static uint8_t *back(weir_pane_queue *queue)
 
 static int64_t *pane_at(weir_pane_queue *queue, const weir_aggregate_group *group, size_t index)
 {
-    return queue->memory + (group->size + index * stride(group)) / sizeof(int64_t);
+    return (int64_t *)(void *)(back(queue) + group->size + index * stride(group));
 }
 
 static uint8_t *states_at(weir_pane_queue *queue, const weir_aggregate_group *group, size_t index)

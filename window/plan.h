@@ -35,7 +35,6 @@ typedef struct {
     size_t view_count;
 } weir_window_plan;
 
-extern const weir_operator_type weir_step_window;
 extern const weir_option weir_window_options[];
 
 weir_status weir_window_bind(void *plan, weir_binding *binding, weir_error *err);

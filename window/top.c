@@ -10,6 +10,7 @@
 #include "dstream/plan.h"
 #include "window/plan.h"
 #include "window/shortlist.h"
+#include "window/steps.h"
 
 #include <endian.h>
 

@@ -3,6 +3,7 @@
 #include "dstream/plan.h"
 #include "window/output.h"
 #include "window/panes.h"
+#include "window/steps.h"
 #include "window/totals.h"
 
 /* Less work than this, in bytes of runs, is done sooner than other threads are woken for it. */

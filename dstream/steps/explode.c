@@ -76,8 +76,8 @@ static item_columns find_item_columns(const explode_plan *plan, const weir_repea
 {
     item_columns columns = {0};
     const weir_column *items = lists->children[0];
-    for (size_t i = 0; i < plan->added_count; i++) {
-        if (!plan->added[i]->used)
+    for (size_t i = 0; i < MAX_ADDED; i++) {
+        if (i >= plan->added_count || !plan->added[i]->used)
             continue;
         columns.to[columns.count] = weir_repeater_column(repeater, plan->added[i]);
         columns.from[columns.count++] = plan->added_count == MAX_ADDED ? items->children[i] : items;

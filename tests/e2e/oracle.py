@@ -48,7 +48,7 @@ def top(rows, n, by, per=(), order="desc"):
     """Takes rows in the order that breaks ties."""
     groups = defaultdict(list)
     for row in rows:
-        groups[row.get("window_end", 0), *(row[column] for column in per)].append(row)
+        groups[(row.get("window_end", 0), *(row[column] for column in per))].append(row)
     ranked = []
     for group in sorted(groups, key=sort_key):
         valued = [row for row in groups[group] if row[by] is not None]

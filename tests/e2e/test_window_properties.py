@@ -2,6 +2,7 @@
 
 import os
 import random
+from itertools import pairwise
 
 import oracle
 import pytest
@@ -107,7 +108,7 @@ class RandomJob:
 
 def cut(rng, records, count):
     bounds = [0, *sorted(rng.randint(0, len(records)) for _ in range(count - 1)), len(records)]
-    return [records[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+    return [records[start:end] for start, end in pairwise(bounds)]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

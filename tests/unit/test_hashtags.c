@@ -50,7 +50,7 @@ static weir_status sink_apply(const void *plan_, void *last_origin, const weir_r
     const sink_plan *plan = plan_;
     assert_true(rows->count <= WEIR_PIECE_ROWS);
     assert_int_equal(rows->columns[0] != NULL, plan->reads_text);
-    if (plan->reads_text)
+    if (rows->columns[0])
         assert_true(weir_column_offset(rows->columns[0], rows->count - 1) < WEIR_PIECE_SIZE);
     for (size_t row = 0; row < rows->count; row++) {
         assert_int_equal(rows->times[row], 10 * rows->origins[row]);

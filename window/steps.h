@@ -1,0 +1,7 @@
+/* The steps of this folder. */
+#pragma once
+
+#include "dstream/operator.h"
+
+extern const weir_operator_type weir_step_window;
+extern const weir_operator_type weir_step_top;
