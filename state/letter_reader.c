@@ -38,7 +38,11 @@ static bool read_line(weir_letter_reader *reader, weir_bytes *line)
         if (fseeko(reader->file, reader->at.size, SEEK_SET) != 0)
             return false;
     }
-    ssize_t size = getline(&reader->line, &reader->capacity, reader->file);
+    char *text = reader->line;
+    size_t capacity = reader->capacity;
+    ssize_t size = getline(&text, &capacity, reader->file);
+    reader->line = text;
+    reader->capacity = capacity;
     if (size > 0 && reader->line[size - 1] == '\n')
         *line = (weir_bytes){(const uint8_t *)reader->line, (size_t)size};
     return line->size || feof(reader->file);

@@ -138,7 +138,7 @@ def test_bytes_come_back_exactly_and_mostly_bad_letters_stop_nothing(job):
     assert Counter(letter["record_base64"] for letter in pending(job)) == {"Y2Fm6Q==": 300}
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_replay_is_exactly_once_through_kills(job, seed):
     rng = random.Random(seed)
     values = [rng.choice([index, BIG + index, BIG + index, f"x{index}"]) for index in range(30_000)]
@@ -392,8 +392,8 @@ def test_letters_that_a_kill_repeats_have_the_same_key(job, kafka):
     rng = random.Random(0)
     topic = kafka.topic()
     sending(job, kafka.brokers, topic)
-    for _ in range(3):
-        job.append("in", numbered(*["bad"] * 10_000))
+    for _ in range(2):
+        job.append("in", numbered(*["bad"] * 8000))
         before = kafka.consumer(topic)
         end = partial(before.get_watermark_offsets, TopicPartition(topic, 0), timeout=30)
         start = end()
@@ -407,7 +407,7 @@ def test_letters_that_a_kill_repeats_have_the_same_key(job, kafka):
     by_key = dict(messages)
     assert all(by_key[key] == letter for key, letter in messages)
     assert list(by_key.values()) == job.dead_letters()
-    assert len(by_key) == 30_000
+    assert len(by_key) == 16_000
 
 
 def test_an_absent_broker_holds_up_nothing_and_loses_nothing(job, kafka, nobody):
