@@ -144,10 +144,10 @@ static weir_status run_operators(weir_finisher *self, const weir_batch *batch, w
     return WEIR_OK;
 }
 
-static weir_status account_for(weir_finisher *self, const weir_task *task, size_t *state_bytes,
-                               weir_error *err)
+static weir_status account_for(weir_finisher *self, const weir_batch *batch, const weir_task *task,
+                               size_t *state_bytes, weir_error *err)
 {
-    if (task->batch_id > self->runtime.settled_batch)
+    if (batch->id > self->runtime.settled_batch)
         WEIR_TRY(
             weir_dead_letters_append(&self->letters, weir_buffer_bytes(&task->dead_letters), err));
     weir_tally_task(self->runtime.tally, task);
@@ -167,8 +167,8 @@ static weir_status process(weir_finisher *self, weir_batch *batch, weir_task *ta
 
     size_t state_bytes = 0;
     WEIR_FOR_EACH (weir_block_task *, work, &batch->tasks)
-        WEIR_TRY(account_for(self, &(*work)->task, &state_bytes, err));
-    WEIR_TRY(account_for(self, task, &state_bytes, err));
+        WEIR_TRY(account_for(self, batch, &(*work)->task, &state_bytes, err));
+    WEIR_TRY(account_for(self, batch, task, &state_bytes, err));
     weir_tally_batch(runtime->tally, batch->replayed, latency);
     weir_saver_take(&self->saver, &batch->entry, state_bytes);
     return WEIR_OK;

@@ -82,30 +82,22 @@ static bool descends_from(const weir_part *part, const weir_part *upper)
     return part != NULL;
 }
 
-/* A sink that has committed a batch is given it again only for the letters of the rows that it
- * refuses, which a restart has cut off. */
-static bool is_held(const weir_task *task, const weir_part *part)
-{
-    return task->batch_id <= task->held[part->index];
-}
-
 static weir_status apply(weir_task *task, const weir_part *part, const weir_rows *rows,
                          weir_error *err)
 {
     const weir_operator_type *type = part->operator_type;
+    if (task->batch_id <= task->held[part->index])
+        return WEIR_OK;
     const weir_part *addressee = task->addressee;
     if (addressee && !descends_from(part, addressee) && !descends_from(addressee, part))
         return WEIR_OK;
     weir_call call = weir_task_call(task, part);
+    task->counters[part->index].rows_in += rows->count;
     void *scratch = weir_workspace_scratch(task->workspace, part);
     size_t partial_size = call.partial->size;
     weir_status status = type->apply(part->plan, scratch, rows, &call, err);
     if (rows->origins)
         weir_drops_count(&task->drops[part->index], rows);
-    if (is_held(task, part))
-        call.partial->size = partial_size;
-    else
-        task->counters[part->index].rows_in += rows->count;
     if (type->signature)
         task->state_bytes += call.partial->size - partial_size;
     if (status == WEIR_OK && task->runs && call.partial->size) {
@@ -191,7 +183,7 @@ void weir_reject_row(const weir_call *call, const weir_rows *rows, size_t row, w
                      const char *cause)
 {
     weir_task *task = call->task;
-    task->counters[call->part->index].rejected += !is_held(task, call->part);
+    task->counters[call->part->index].rejected++;
     if (rows->origins) {
         weir_drops_add(&task->drops[call->part->index], task->block, rows->origins[row], cause);
         return;
