@@ -6,7 +6,8 @@ configure_sanitizers() {
     local common=halt_on_error=1:exitcode=86:log_path=$1/report
     export ASAN_OPTIONS=$common:detect_stack_use_after_return=1
     export UBSAN_OPTIONS=$common:print_stacktrace=1
-    export TSAN_OPTIONS=$common:second_deadlock_stack=1:suppressions=$ROOT/tests/tsan.supp
+    # A suppression can match only a stack that is still in the history.
+    export TSAN_OPTIONS=$common:second_deadlock_stack=1:history_size=7:suppressions=$ROOT/tests/tsan.supp
 }
 
 run_tests() {

@@ -92,6 +92,7 @@ static weir_node *settings(weir_arena *arena, const char *key, const char *text)
 static pipeline *pipeline_new(const char *reads_text)
 {
     static const int64_t watermarks[1];
+    static const uint64_t held[3];
     pipeline *job = weir_alloc(1, sizeof *job);
     weir_plan *plan = job->plan = weir_plan_new();
     weir_arena *arena = &plan->arena;
@@ -111,6 +112,8 @@ static pipeline *pipeline_new(const char *reads_text)
     weir_task_init(&job->task, plan);
     job->task.workspace = &job->workspace;
     job->task.watermarks = watermarks;
+    job->task.held = held;
+    job->task.batch_id = 1;
     return job;
 }
 
