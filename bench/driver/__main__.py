@@ -4,24 +4,37 @@ import argparse
 import signal
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import live, table, trending
+from . import etl, live, table, trending
 from .lab import ROOT, Lab, say
 from .process import BenchError, output_of
 
-# Those that need the broker come last, since it runs from its first use to the end.
-MEASURES: dict[str, Callable[[Lab], Iterator[table.Row]]] = {
-    "spark": trending.against_spark,
-    "duckdb": trending.against_duckdb,
-    "shapes": trending.other_shapes,
-    "cores": trending.two_cores,
-    "slide": trending.slide_cost,
-    "kafka": trending.against_drain,
-    "latency": live.latency,
+Measure = Callable[[Lab], Iterator[table.Row]]
+
+# By name, its job and itself. Those that need the broker come last, since it runs from its first
+# use to the end.
+MEASURES: dict[str, tuple[str, Measure]] = {
+    "spark": ("trending", trending.against_spark),
+    "duckdb": ("trending", trending.against_duckdb),
+    "shapes": ("trending", trending.other_shapes),
+    "cores": ("trending", trending.two_cores),
+    "slide": ("trending", trending.slide_cost),
+    "etl-duckdb": ("etl", etl.on(etl.tweets, etl.against_duckdb)),
+    "etl-delta": ("etl", etl.on(etl.tweets, etl.into_delta)),
+    "etl-tenfold": ("etl", etl.on(etl.tweets, etl.ten_times)),
+    "wide-duckdb": ("wide", etl.on(etl.wide_events, etl.against_duckdb)),
+    "wide-delta": ("wide", etl.on(etl.wide_events, etl.into_delta)),
+    "wide-tenfold": ("wide", etl.on(etl.wide_events, etl.ten_times)),
+    "etl-spark": ("etl", etl.on(etl.tweets, etl.against_spark)),
+    "wide-spark": ("wide", etl.on(etl.wide_events, etl.against_spark)),
+    "kafka": ("trending", trending.against_drain),
+    "latency": ("trending", live.latency),
 }
+JOBS = list(dict.fromkeys(job for job, _ in MEASURES.values()))
 DOCS = ROOT / "docs" / "benchmarks.md"
 
 
@@ -39,36 +52,43 @@ def parse_arguments() -> argparse.Namespace:
         prog="./dev bench", description="Measures weir beside its peers, and checks their answers."
     )
     add = parser.add_argument
-    add("measures", nargs="*", metavar="MEASURE", help=f"{', '.join(MEASURES)}; default: all")
+    choices = f"a job ({', '.join(JOBS)}) or a measure ({', '.join(MEASURES)})"
+    add("measures", nargs="*", metavar="NAME", help=f"{choices}; default: all")
     add("--size", type=at_least(1000), default=2_000_000, help="tweets (default %(default)s)")
+    add("--wide-size", type=at_least(1000), default=200_000, help="events (default %(default)s)")
     add("--seed", type=at_least(0), default=1, help="of the generator (default %(default)s)")
     add("--repeats", type=at_least(1), default=5, help="of short runs (default %(default)s)")
     add("--live-seconds", type=at_least(3), default=300, help="of latency (default %(default)s)")
-    add("--write-docs", action="store_true", help="put the results into docs/benchmarks.md")
+    add("--write-docs", action="store_true", help="update those rows of docs/benchmarks.md")
     add("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for name in arguments.measures:
-        if name not in MEASURES:
-            parser.error(f"unknown measure '{name}'; expected one of {', '.join(MEASURES)}")
-    if arguments.write_docs and arguments.measures:
-        parser.error("--write-docs replaces the whole table, so it takes no list of measures")
+        if name not in MEASURES and name not in JOBS:
+            parser.error(f"unknown name '{name}'; expected {choices}")
     return arguments
 
 
-def run_measures(lab: Lab, names: list[str]) -> tuple[list[table.Row], bool]:
-    """A measure that fails gives no rows, and the others still run."""
-    rows: list[table.Row] = []
+def run_measures(lab: Lab, wanted: list[str]) -> tuple[dict[str, table.Results], bool]:
+    """By job. A measure that fails gives no rows, and the others still run."""
+    jobs: defaultdict[str, table.Results] = defaultdict(table.Results)
     complete = True
-    for name in (name for name in MEASURES if name in names or not names):
+    for name, (job, measure) in MEASURES.items():
+        if wanted and name not in wanted and job not in wanted:
+            continue
         say(f"measuring {name}")
         try:
-            for row in MEASURES[name](lab):
-                say(row.markdown())
-                rows.append(row)
+            rows = [row.markdown() for row in measure(lab)]
         except BenchError as error:
             say(f"{name} failed: {error}")
             complete = False
-    return rows, complete
+            continue
+        for row in rows:
+            say(row)
+        jobs[job].rows[name] = rows
+    for job, results in jobs.items():
+        records = f"{lab.wide_size:,} events" if job == "wide" else f"{lab.size:,} tweets"
+        results.notes = dict.fromkeys(results.rows, table.conditions(lab, records))
+    return jobs, complete
 
 
 def main() -> int:
@@ -81,17 +101,18 @@ def main() -> int:
             build=arguments.build.resolve(),
             work=Path(work).resolve(),
             size=arguments.size,
+            wide_size=arguments.wide_size,
             seed=arguments.seed,
             repeats=arguments.repeats,
             live_seconds=arguments.live_seconds,
             cleanup=cleanup,
         )
         lab.versions["weir"] = output_of([lab.build / "weir", "--version"]).split()[1]
-        rows, complete = run_measures(lab, arguments.measures)
-        results = table.render(lab, rows)
-    print(results, end="")
-    if complete and arguments.write_docs:
-        table.write_between_marks(DOCS, results)
+        jobs, complete = run_measures(lab, arguments.measures)
+    for job, results in jobs.items():
+        print(f"{job}\n\n{results.markdown(list(MEASURES))}")
+        if arguments.write_docs:
+            table.update_page(DOCS, job, results, list(MEASURES))
     return 0 if complete else 1
 
 

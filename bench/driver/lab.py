@@ -40,6 +40,7 @@ class Lab:
     build: Path
     work: Path
     size: int
+    wide_size: int
     seed: int
     repeats: int
     live_seconds: int
@@ -71,12 +72,16 @@ class Lab:
         """The generator's flags for writing to a new topic."""
         return ["--brokers", self.brokers, "--topic", name, "--partitions", PARTITIONS]
 
+    def fill_topic(self, name: str, count: int, shape: str = "standard", rate: int = RATE) -> str:
+        flags: Command = ["--shape", shape, "--count", count, *self.to_topic(name)]
+        output_of([*self.generator(rate=rate), *flags])
+        output_of(["sync", "--file-system", self.work])
+        return name
+
     @cached_property
     def topic(self) -> str:
         """A topic that holds the standard tweets."""
-        output_of([*self.generator(), "--count", self.size, *self.to_topic("tweets")])
-        output_of(["sync", "--file-system", self.work])
-        return "tweets"
+        return self.fill_topic("tweets", self.size)
 
     def empty_folder(self, name: str) -> Path:
         path = self.work / name

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from string import Template
 
 from .answers import Windows
 from .lab import PEERS, START_MS, Lab
@@ -15,9 +16,17 @@ from .process import Command, Cost, measure, output_of
 
 PACKAGES = Path(sysconfig.get_path("purelib"))
 CORES = len(os.sched_getaffinity(0))
+# Of the Kafka connector's jars, those that Spark's own folder lacks.
+CONNECTOR_JARS = ["*kafka*.jar", "commons-pool2-*.jar"]
 
 
-def duckdb(lab: Lab, script: str, output: Path, env: Mapping[str, str]) -> Cost:
+def fill_in(lab: Lab, template: str, **values: str) -> Path:
+    script = lab.work / template
+    script.write_text(Template((PEERS / template).read_text()).substitute(values))
+    return script
+
+
+def duckdb(lab: Lab, script: str | Path, output: Path, env: Mapping[str, str]) -> Cost:
     """Runs the binary itself: its Python launcher would count against it."""
     lab.versions["DuckDB"] = version("duckdb-cli")
     program = PACKAGES / "duckdb_cli" / "duckdb"
@@ -34,8 +43,11 @@ def spark(lab: Lab, main_class: str, arguments: Command, output: Path) -> Cost:
     output_of([*javac, "-d", folder / "classes", source])
     output_of(["jar", "--create", "--file", jar, "-C", folder / "classes", "."])
     java_options = "-XX:+UseParallelGC -Xms4g -Dfile.encoding=UTF-8 -Dstdout.encoding=UTF-8"
+    connector = Path(os.environ["WEIR_DEV_DIR"], "jars", "spark-kafka")
+    class_path = ":".join(str(jar) for name in CONNECTOR_JARS for jar in connector.glob(name))
     command: Command = [
         *(home / "bin" / "spark-submit", "--class", main_class, "--driver-memory", "4g"),
+        *("--driver-class-path", class_path),
         *("--driver-java-options", java_options, jar, *arguments),
     ]
     env = {"HOME": home, "CONF_DIR": PEERS, "LOCAL_DIRS": folder, "LOCAL_IP": "127.0.0.1"}

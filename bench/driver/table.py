@@ -4,13 +4,13 @@ import os
 import platform
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .lab import Lab
 from .process import BenchError, output_of
 
-BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
+HEADER = ["| Run | Measure | From | Result | Target | |", "| --- | --- | --- | ---: | --- | --- |"]
 
 
 @dataclass(frozen=True)
@@ -47,22 +47,45 @@ def hardware(folder: Path) -> str:
     )
 
 
-def render(lab: Lab, rows: Sequence[Row]) -> str:
-    lines = [
-        "| Measure | From | Result | Target | |",
-        "| --- | --- | ---: | --- | --- |",
-        *(row.markdown() for row in rows),
-        "",
-        f"- Input: {lab.size:,} tweets, seed {lab.seed}; medians of {lab.repeats}.",
-        f"- Machine: {hardware(lab.work)}.",
-        f"- Versions: {', '.join(f'{name} {v}' for name, v in lab.versions.items())}.",
-    ]
-    return "\n".join(lines) + "\n"
+def conditions(lab: Lab, records: str) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in lab.versions.items())
+    return (
+        f"{records}, seed {lab.seed}, medians of {lab.repeats}; {hardware(lab.work)}; {versions}."
+    )
 
 
-def write_between_marks(page: Path, text: str) -> None:
-    before, _, rest = page.read_text().partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not end:
-        raise BenchError(f"{page} should have {BEGIN} and then {END}")
-    page.write_text(f"{before}{BEGIN}\n{text}{END}{after}")
+@dataclass
+class Results:
+    """One job's table. By measure: its rows, and the conditions under which it ran."""
+
+    rows: dict[str, list[str]] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str) -> "Results":
+        results = cls()
+        for name, row in re.findall(r"^\| `([\w-]+)` (\|.*)", text, re.MULTILINE):
+            results.rows.setdefault(name, []).append(row)
+        for names, note in re.findall(r"^- (`.*?`): (.*)", text, re.MULTILINE):
+            results.notes |= dict.fromkeys(re.findall(r"`(.*?)`", names), note)
+        return results
+
+    def markdown(self, order: Sequence[str]) -> str:
+        names = [name for name in order if name in self.rows]
+        lines = [*HEADER, *(f"| `{name}` {row}" for name in names for row in self.rows[name]), ""]
+        for note in dict.fromkeys(self.notes[name] for name in names):
+            sharing = ", ".join(f"`{name}`" for name in names if self.notes[name] == note)
+            lines.append(f"- {sharing}: {note}")
+        return "\n".join(lines) + "\n"
+
+
+def update_page(page: Path, job: str, new: Results, order: Sequence[str]) -> None:
+    """Replaces the rows of the measures that ran, and keeps the others."""
+    begin, end = f"<!-- {job}: begin -->", f"<!-- {job}: end -->"
+    before, _, rest = page.read_text().partition(begin)
+    text, found, after = rest.partition(end)
+    if not found:
+        raise BenchError(f"{page} should have {begin} and then {end}")
+    old = Results.parse(text)
+    merged = Results(old.rows | new.rows, old.notes | new.notes)
+    page.write_text(f"{before}{begin}\n{merged.markdown(order)}{end}{after}")

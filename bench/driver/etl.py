@@ -1,0 +1,148 @@
+"""What it costs to land JSON in Parquet by day."""
+
+import json
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import lake
+from .lab import Lab
+from .process import Cost, output_of
+from .table import Row
+from .trending import DAY, cpu_basis, from_file, from_topic
+from .weir import Job, Tree
+
+DAYS = 4
+MEMORY_LIMIT_MB = 400
+TWEET_SCHEMA: Tree = {
+    "id": "bigint",
+    "ts": "timestamp_ms",
+    "text": "string",
+    "lang": "string",
+    "reply_to": "bigint",
+    "user": {
+        "id": "bigint",
+        "screen_name": "string",
+        "name": "string",
+        "followers_count": "bigint",
+        "friends_count": "bigint",
+        "verified": "boolean",
+    },
+    "entities": {"hashtags": [{"text": "string", "indices": ["int"]}]},
+    "metrics": {"likes": "bigint", "retweets": "bigint", "replies": "bigint", "score": "double"},
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    shape: str
+    count: int
+    schema: Tree
+
+    @property
+    def rate(self) -> int:
+        return math.ceil(self.count / (DAYS * DAY))
+
+    def file(self, lab: Lab) -> Path:
+        return lab.tweets(self.count, self.shape, rate=self.rate)
+
+
+def tweets(lab: Lab) -> Input:
+    return Input("standard", lab.size, TWEET_SCHEMA)
+
+
+def wide_events(lab: Lab) -> Input:
+    schema = json.loads(output_of([*lab.generator(), "--wide-schema"]))
+    return Input("wide", lab.wide_size, schema)
+
+
+class Landing:
+    """weir's job, and the table of its last run."""
+
+    def __init__(self, lab: Lab, given: Input, source: Tree, sink: str = "parquet") -> None:
+        self.lab, self.given, self.table = lab, given, lab.work / f"{sink}-table"
+        table = {"path": str(self.table), "partition_by": {"day": "day(ts)"}}
+        pipeline = {
+            "name": "etl",
+            "sources": {"in": source | {"format": "json", "schema": given.schema}},
+            "sinks": {"lake": {"type": sink, "from": "in", "compression": "snappy"} | table},
+        }
+        self.job = Job(lab, f"{sink}-job", pipeline)
+
+    def run(self, copies: int = 1) -> Cost:
+        self.lab.empty_folder(self.table.name)
+        return self.job.drain_afresh(self.given.count * copies)
+
+    def check_against(self, table: Path, peer: str) -> None:
+        ours, theirs = (
+            lake.fingerprint(self.lab, each, self.given.schema) for each in (self.table, table)
+        )
+        lake.check_same(ours, theirs, peer)
+
+
+def memory_row(case: str, basis: str, ours: Cost) -> Row:
+    return Row(f"Peak memory {case}", basis, ours.peak_mb, " MB", at_most=MEMORY_LIMIT_MB)
+
+
+def against_duckdb(lab: Lab, given: Input) -> Iterator[Row]:
+    records, name = given.file(lab), "duckdb-table"
+    landing, table = Landing(lab, given, from_file(records)), lab.work / name
+    ours, theirs = lab.race(
+        landing.run, lambda: lake.duckdb_copy(lab, records, given.schema, lab.empty_folder(name))
+    )
+    landing.check_against(table, "DuckDB's")
+    basis, ratio = cpu_basis(ours, "DuckDB", theirs), theirs.cpu / ours.cpu
+    yield Row("CPU from a file, DuckDB over weir", basis, ratio, "×", at_least=1.5)
+    our_mb, their_mb = lake.size_mb(landing.table), lake.size_mb(table)
+    basis = f"weir {our_mb:.1f} MB, DuckDB {their_mb:.1f} MB"
+    yield Row("Output size, weir over DuckDB", basis, our_mb / their_mb, "×", at_most=1)
+    yield memory_row("from a file", f"worst run; DuckDB {theirs.peak_mb:.0f} MB", ours)
+
+
+def into_delta(lab: Lab, given: Input) -> Iterator[Row]:
+    source = from_file(given.file(lab))
+    delta, parquet = Landing(lab, given, source, "delta"), Landing(lab, given, source)
+    ours, plain = lab.race(delta.run, parquet.run)
+    delta.check_against(parquet.table, "that of its parquet sink")
+    basis = f"{ours.cpu:.2f} s, {plain.cpu:.2f} s"
+    yield Row("CPU, the `delta` sink over `parquet`", basis, ours.cpu / plain.cpu, "×")
+    yield memory_row("with the `delta` sink", "worst run", ours)
+
+
+def ten_times(lab: Lab, given: Input) -> Iterator[Row]:
+    records, copies = given.file(lab), lab.work / "ten-times.json"
+    once = Landing(lab, given, from_file(records))
+    once.run()
+    days = lake.fingerprint(lab, once.table, ["id"])
+    expected = {day: (rows * 10, hashes * 10) for day, (rows, hashes) in days.items()}
+    with copies.open("wb") as out:
+        for _ in range(10):
+            with records.open("rb") as copy:
+                shutil.copyfileobj(copy, out, 1 << 20)
+    landing = Landing(lab, given, from_file(copies))
+    try:
+        ours = landing.run(copies=10)
+    finally:
+        copies.unlink()
+    lake.check_same(lake.fingerprint(lab, landing.table, ["id"]), expected, "ten times the input")
+    shutil.rmtree(landing.table)
+    yield memory_row("at ten times the size", f"one run, {ours.cpu:.1f} s of CPU", ours)
+
+
+def against_spark(lab: Lab, given: Input) -> Iterator[Row]:
+    topic = lab.fill_topic(f"etl-{given.shape}", given.count, given.shape, given.rate)
+    landing, table = Landing(lab, given, from_topic(lab, topic)), lab.empty_folder("spark-table")
+    [ours] = lab.race(landing.run)
+    theirs = lake.spark_stream(lab, topic, given.schema, table)
+    landing.check_against(table, "Spark's")
+    basis = f"{cpu_basis(ours, 'Spark', theirs)} and {theirs.peak_mb / 1000:.1f} GB"
+    yield Row("CPU from Kafka, Spark over weir", basis, theirs.cpu / ours.cpu, "×", at_least=15)
+    yield memory_row("from Kafka", "worst run", ours)
+
+
+def on(
+    make_input: Callable[[Lab], Input], measure: Callable[[Lab, Input], Iterator[Row]]
+) -> Callable[[Lab], Iterator[Row]]:
+    return lambda lab: measure(lab, make_input(lab))
