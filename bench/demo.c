@@ -1,4 +1,5 @@
 /* Runs weir on live tweets: from librdkafka's in-process broker, or through a real cluster. */
+#include "bench/tweets/commits.h"
 #include "bench/tweets/exit.h"
 #include "bench/tweets/topic.h"
 #include "core/env.h"
@@ -16,8 +17,10 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "Usage: ./dev demo [--brokers LIST] [--for DURATION]\n"
+    "Usage: ./dev demo [etl] [--brokers LIST] [--for DURATION]\n"
     "Shows the top 10 hashtags of generated tweets, live, until Ctrl-C.\n"
+    "With `etl`, lands them in a Delta table in the temporary folder, shows its commits, and\n"
+    "leaves it there. The table grows by about 1 GB an hour.\n"
     "\n"
     "  --brokers LIST  use this Kafka cluster, and its topic weir-demo-tweets\n"
     "  --for DURATION  end after so long, such as 10s or 5m\n";
@@ -29,17 +32,19 @@ static const char retention_ms[] = "600000";
 enum {
     RATE = 1000,
     PARTITIONS = 4,
+    WATCH_EVERY = RATE / 10, /* tweets between looks at the table */
 };
 
 typedef struct {
     const char *program, *pipeline, *brokers;
     int64_t duration;
-    bool help;
+    bool lands_table, help;
 
     rd_kafka_t *mock_owner;
     rd_kafka_mock_cluster_t *mock;
     tweet_topic topic;
-    char *state_dir;
+    char *state_dir, *table;
+    commit_watch commits;
     sigset_t signals;
     pid_t weir;
 } demo;
@@ -62,16 +67,17 @@ static weir_status parse_duration(const char *text, demo *self, weir_error *err)
 static weir_status parse_arguments(int argc, char **argv, demo *self, weir_error *err)
 {
     static const struct option flags[] = {
-        {"brokers", required_argument, NULL, 'b'},
-        {"for", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"brokers", required_argument, NULL, 'b'}, {"for", required_argument, NULL, 'f'},
+        {"table", no_argument, NULL, 't'}, /* from ./dev: the pipeline writes to ${TABLE} */
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         if (flag == 'b')
             self->brokers = optarg;
         else if (flag == 'f')
             WEIR_TRY(parse_duration(optarg, self, err));
+        else if (flag == 't')
+            self->lands_table = true;
         else if (flag == 'h')
             self->help = true;
         else
@@ -104,16 +110,35 @@ static weir_status open_cluster(demo *self, weir_error *err)
     return weir_error_at(err, status, "%s", self->brokers);
 }
 
-static weir_status make_state_dir(demo *self, weir_error *err)
+static weir_status make_folder(const char *name, char **made, weir_error *err)
 {
     const char *parent = getenv("TMPDIR");
-    char *path = weir_format("%s/weir-demo-XXXXXX", parent ? parent : P_tmpdir);
-    self->state_dir = mkdtemp(path);
-    if (self->state_dir)
-        return WEIR_OK;
-    weir_status status = weir_fail_errno(err, "cannot make %s", path);
+    char *path = weir_format("%s/%s-XXXXXX", parent ? parent : P_tmpdir, name);
+    /* Absolute, since a pipeline's paths start at its own folder. */
+    *made = mkdtemp(path) ? realpath(path, NULL) : NULL;
+    weir_status status = *made ? WEIR_OK : weir_fail_errno(err, "cannot make %s", path);
     free(path);
     return status;
+}
+
+static weir_status make_table_folder(demo *self, weir_error *err)
+{
+    WEIR_TRY(make_folder("weir-table", &self->table, err));
+    self->commits.table = self->table;
+    return WEIR_OK;
+}
+
+/* weir commits once more as it stops. */
+static void show_table(demo *self)
+{
+    commit_watch_print(&self->commits);
+    if (self->commits.next_version == 0) {
+        rmdir(self->table);
+        return;
+    }
+    printf("\nThe table is in %s. To query it:\n\n"
+           "  duckdb -c \"SELECT day, lang, count(*) FROM delta_scan('%s') GROUP BY ALL\"\n",
+           self->table, self->table);
 }
 
 static weir_status start_weir(demo *self, weir_error *err)
@@ -121,6 +146,8 @@ static weir_status start_weir(demo *self, weir_error *err)
     const char *command[] = {self->program, "run",           self->pipeline,
                              "--state-dir", self->state_dir, NULL};
     setenv("BROKERS", self->brokers, 1);
+    if (self->table)
+        setenv("TABLE", self->table, 1);
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_t attributes;
@@ -144,6 +171,8 @@ static weir_status feed(demo *self, weir_error *err)
         tweet next = tweet_stream_next(stream);
         if (self->duration && (next.due_ms - start_ms) * 1000 >= self->duration)
             break;
+        if (self->table && next.id % WATCH_EVERY == 0)
+            commit_watch_print(&self->commits);
         tweet_await(&next);
         status = tweet_topic_send(&self->topic, &next, err);
     }
@@ -183,12 +212,16 @@ static weir_status run(demo *self, weir_error *err)
     hold_signals(self);
     if (!self->brokers)
         WEIR_TRY(open_mock(self, err));
-    WEIR_TRY(make_state_dir(self, err));
-    weir_log_info("sending %d tweets a second to %s on %s; the first top 10 takes about 4 s", RATE,
-                  topic_name, self->brokers);
+    WEIR_TRY(make_folder("weir-demo", &self->state_dir, err));
+    if (self->lands_table)
+        WEIR_TRY(make_table_folder(self, err));
+    weir_log_info("sending %d tweets a second to %s on %s; the first %s takes about 4 s", RATE,
+                  topic_name, self->brokers, self->table ? "commit" : "top 10");
     WEIR_TRY(start_weir(self, err));
     weir_status fed = feed(self, err);
     WEIR_TRY(stop_weir(self, err));
+    if (self->table)
+        show_table(self);
     return fed;
 }
 
@@ -198,6 +231,7 @@ static void release(demo *self)
     if (self->state_dir && weir_folder_remove(self->state_dir, &err) != WEIR_OK)
         weir_log_warning("%s", err.message);
     free(self->state_dir);
+    free(self->table);
     tweet_topic_close(&self->topic);
     if (self->mock)
         rd_kafka_mock_cluster_destroy(self->mock);
