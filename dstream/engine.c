@@ -1,6 +1,5 @@
 #include "dstream/engine.h"
 
-#include "core/log.h"
 #include "core/thread.h"
 #include "dstream/inferred.h"
 #include "dstream/intake.h"
@@ -92,11 +91,6 @@ static weir_status recover_sinks(weir_engine *engine, weir_batch_entry *checkpoi
     WEIR_TRY(weir_markers_recover(plan, runtime->store, markers, last_batch, runtime->held,
                                   &resumed, err));
     for (size_t i = 0; i < plan->part_count; i++) {
-        if (weir_committer_of(plan->parts[i]) && !markers[i] && checkpoint->id)
-            weir_log_warning(
-                "%s: the table has no commit from this sink, so it gets only records that the job "
-                "has not read yet; to read them all again, use a new state folder",
-                plan->parts[i]->name);
         if (runtime->held[i] <= WEIR_MAX(checkpoint->id, runtime->settled_batch))
             continue;
         runtime->settled_batch = runtime->held[i];

@@ -15,7 +15,7 @@ run_tests() {
     ensure_duckdb
     build all
     [[ $TOOLCHAIN != conda ]] || ensure_conda s3 seaweedfs=4.18
-    ensure_venv test pytest==9.1.1 pytest-timeout==2.4.0 confluent-kafka==2.14.2 \
+    ensure_venv test pytest==9.1.1 pytest-timeout==2.4.0 pytest-xdist==3.8.0 confluent-kafka==2.14.2 \
         duckdb==2.0.1 pyarrow==27.0.0 deltalake==1.8.0
     rm -rf "$reports"
     mkdir "$reports"
@@ -26,7 +26,9 @@ run_tests() {
     cd "$ROOT" || exit
     "${launcher[@]}" ctest --test-dir "$BUILD_DIR" --parallel "$(nproc)" --timeout 300 \
         --output-on-failure --no-tests=error || failed+=(ctest)
-    WEIR_BINARY=$BUILD_DIR/weir "${launcher[@]}" pytest "$@" || failed+=(pytest)
+    # The tests mostly wait. Each of the two workers has servers of its own.
+    WEIR_BINARY=$BUILD_DIR/weir "${launcher[@]}" pytest --numprocesses 2 --dist loadfile "$@" ||
+        failed+=(pytest)
     if compgen -G "$reports/*" >/dev/null; then
         head -v -n 100 "$reports"/*
         failed+=(sanitizer)

@@ -15,6 +15,9 @@ enum {
     MAX_MEMORY = 192 << 20
 };
 
+/* In the state once the sink has written a file. */
+static const char written_key[] = "written";
+
 typedef struct {
     const weir_lake_plan *plan;
     weir_arena arena;
@@ -26,6 +29,8 @@ typedef struct {
 
     weir_open_files files;
     int64_t watermark;
+    weir_bytes key_prefix;
+    bool has_written;
     bool has_ended; /* and that is yet to be committed */
     _Atomic int64_t next_completion;
 
@@ -135,6 +140,22 @@ static void describe_table(lake_run *run, const weir_operator_context *context,
     weir_buffer_release(&writer);
 }
 
+static weir_status warn_if_table_is_gone(const lake_run *run, const weir_operator_context *context,
+                                         weir_error *err)
+{
+    weir_buffer value = {0};
+    bool had_written;
+    weir_status status = weir_store_get(context->store, run->key_prefix,
+                                        weir_text_bytes(written_key), &value, &had_written, err);
+    weir_buffer_release(&value);
+    if (had_written && !run->found_marker)
+        weir_log_warning(
+            "%s: %s lacks this sink's earlier commits, and gets only records that the job "
+            "has not read yet; to read them all again, use a new state folder",
+            context->name, run->plan->path);
+    return status;
+}
+
 weir_status weir_lake_open(const void *untyped, const weir_operator_context *context, void **opened,
                            weir_error *err)
 {
@@ -144,6 +165,7 @@ weir_status weir_lake_open(const void *untyped, const weir_operator_context *con
     lake_run *run = *opened = weir_alloc(1, sizeof *run);
     run->plan = plan;
     run->watermark = context->watermark;
+    run->key_prefix = context->key_prefix;
     describe_table(run, context, storage);
     run->recipe =
         (weir_draft_recipe){context->env,    plan->encoder,    plan->layout,
@@ -163,6 +185,7 @@ weir_status weir_lake_open(const void *untyped, const weir_operator_context *con
     WEIR_TRY(plan->table_type->open(&run->context, &run->table, &run->found_marker, err));
     if (!run->found_marker)
         WEIR_TRY(warn_of_other_jobs(&run->context, err));
+    WEIR_TRY(warn_if_table_is_gone(run, context, err));
     weir_completeness_init(&run->completeness, &plan->partitioning, plan->horizon, storage,
                            run->found_marker);
     run->next_completion = weir_completeness_next(&run->completeness);
@@ -190,6 +213,16 @@ weir_status weir_lake_advance(void *untyped, weir_progress *progress, const weir
     lake_run *run = untyped;
     run->watermark = progress->watermark;
     run->has_ended = progress->has_ended;
+    return WEIR_OK;
+}
+
+weir_status weir_lake_save(void *untyped, weir_changes *changes, weir_error *err)
+{
+    (void)err;
+    lake_run *run = untyped;
+    if (run->files.file_count && !run->has_written)
+        weir_changes_put(changes, run->key_prefix, weir_text_bytes(written_key), (weir_bytes){0});
+    run->has_written = run->files.file_count > 0;
     return WEIR_OK;
 }
 

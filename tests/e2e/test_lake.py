@@ -295,8 +295,15 @@ def test_a_sink_cannot_be_renamed_before_its_batches_are_replayed(job):
     assert "the sink 'lake'" in job.define(renamed).run("--once", status=1).stderr
     job.define(tree).run("--once")
     job.define(renamed).append("in", ids(2, 3))
-    assert "only records that the job has not read" in job.run("--once").stderr
+    job.run("--once")
     assert stored_ids(job) == [0, 1, 2]
+
+
+def test_a_table_that_is_gone_gets_a_warning(job):
+    job.define(archive()).append("in", ids(0, 1))
+    assert [job.run("--once").stderr for _ in range(2)] == ["", ""]
+    shutil.rmtree(job.folder / "lake")
+    assert "only records that the job has not read" in job.run("--once").stderr
 
 
 def test_windows_reach_the_table_once_through_kills(job):

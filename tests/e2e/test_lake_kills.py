@@ -127,6 +127,10 @@ def open_delta(store):
     return DeltaTable(store.location, storage_options=store.storage_options)
 
 
+def merged_files(store):
+    return {uri for uri in open_delta(store).file_uris() if MERGE in uri}
+
+
 def read_table(store, sink):
     if sink == "delta":
         query = QueryBuilder().register("t", open_delta(store))
@@ -147,8 +151,9 @@ def test_every_offset_arrives_once_through_kills(job, kafka, store, sink):
     with steady_stream(kafka, topic) as delivered:
         landed = Counter(kind for phase in phases for kind in killer.kill(phase))
         if sink == "delta":
+            before = merged_files(store)
             run = job.start(env=store.env)
-            wait_for(lambda: any(MERGE in uri for uri in open_delta(store).file_uris()), TIMEOUT)
+            wait_for(lambda: merged_files(store) - before, TIMEOUT)
             run.stop()
     job.run("--once", env=store.env)
 
