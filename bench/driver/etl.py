@@ -86,6 +86,12 @@ def memory_row(case: str, basis: str, ours: Cost) -> Row:
     return Row(f"Peak memory {case}", basis, ours.peak_mb, " MB", at_most=MEMORY_LIMIT_MB)
 
 
+def size_row(measure: str, ours: Path, theirs: Path) -> Row:
+    our_mb, their_mb = lake.size_mb(ours), lake.size_mb(theirs)
+    basis = f"weir {our_mb:.1f} MB, DuckDB {their_mb:.1f} MB"
+    return Row(measure, basis, our_mb / their_mb, "×", at_most=1)
+
+
 def against_duckdb(lab: Lab, given: Input) -> Iterator[Row]:
     records, name = given.file(lab), "duckdb-table"
     landing, table = Landing(lab, given, from_file(records)), lab.work / name
@@ -95,9 +101,9 @@ def against_duckdb(lab: Lab, given: Input) -> Iterator[Row]:
     landing.check_against(table, "DuckDB's")
     basis, ratio = cpu_basis(ours, "DuckDB", theirs), theirs.cpu / ours.cpu
     yield Row("CPU from a file, DuckDB over weir", basis, ratio, "×", at_least=1.5)
-    our_mb, their_mb = lake.size_mb(landing.table), lake.size_mb(table)
-    basis = f"weir {our_mb:.1f} MB, DuckDB {their_mb:.1f} MB"
-    yield Row("Output size, weir over DuckDB", basis, our_mb / their_mb, "×", at_most=1)
+    yield size_row("Output size, weir over DuckDB", landing.table, table)
+    lake.duckdb_copy(lab, records, given.schema, lab.empty_folder(name), "V2")
+    yield size_row("The same, with DuckDB's version 2 encodings", landing.table, table)
     yield memory_row("from a file", f"worst run; DuckDB {theirs.peak_mb:.0f} MB", ours)
 
 

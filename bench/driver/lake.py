@@ -37,9 +37,11 @@ def spark_type(schema: Schema) -> str:
     return f"array<{spark_type(schema[0])}>" if isinstance(schema, list) else scalar_type(schema)
 
 
-def duckdb_copy(lab: Lab, records: Path, schema: Tree, table: Path) -> Cost:
+def duckdb_copy(lab: Lab, records: Path, schema: Tree, table: Path, version: str = "V1") -> Cost:
     columns = ", ".join(f'"{name}": {quoted(duckdb_type(field))}' for name, field in schema.items())
-    script = peers.fill_in(lab, "to_parquet.sql", columns=f"{{{columns}}}", output=quoted(table))
+    script = peers.fill_in(
+        lab, "to_parquet.sql", columns=f"{{{columns}}}", output=quoted(table), version=version
+    )
     return peers.duckdb(lab, script, lab.work / "duckdb.out", {"INPUT": str(records)})
 
 

@@ -4,4 +4,7 @@ SET preserve_insertion_order = false;
 COPY (
     SELECT * REPLACE (epoch_ms(ts) AS ts), epoch_ms(ts)::DATE AS day
     FROM read_json(getenv('INPUT'), format = 'newline_delimited', columns = $columns)
-) TO $output (FORMAT parquet, COMPRESSION snappy, PARTITION_BY (day), WRITE_BLOOM_FILTER false);
+) TO $output (
+    FORMAT parquet, COMPRESSION snappy, PARTITION_BY (day), WRITE_BLOOM_FILTER false,
+    PARQUET_VERSION $version
+);

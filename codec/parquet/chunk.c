@@ -12,7 +12,7 @@
 enum {
     /* A page ends at the first row that starts after it has reached one of these. */
     PAGE_VALUES = 20000,
-    PAGE_BYTES = 512 << 10, /* by the chunk's mean value */
+    PAGE_BYTES = 4 << 20,   /* by the chunk's mean value */
     PAGE_ENTRIES = 1 << 20, /* nulls included */
 
     SAMPLE_VALUES = 1024,
