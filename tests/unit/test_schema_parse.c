@@ -32,7 +32,7 @@ static void every_spelling_gives_its_type(void **state)
          "struct<u:struct<null:int>,l:array<struct<t:array<double>>>>"},
         {"id BIGINT NOT NULL COMMENT 'a, \\'b', `a ``b` ARRAY < map<int, string> >",
          "struct<id:bigint,`a ``b`:array<map<int,string>>>"},
-        {"'struct<é: int, struct string>'", "struct<é:int,struct:string>"},
+        {"'struct<é: int, struct string>'", "struct<`é`:int,struct:string>"},
         {"{id: int, ID: int}", "struct<id:int,ID:int>"},
     };
     for (size_t i = 0; i < WEIR_LENGTH(cases); i++)
