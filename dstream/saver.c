@@ -106,7 +106,9 @@ static weir_status start_round(weir_saver *saver, const weir_batch *batch, bool 
     WEIR_TRY(weir_checkpointer_wait(saver->checkpointer, err));
     for (size_t i = 0; i < plan->part_count; i++) {
         const weir_part *part = plan->parts[i];
-        if (is_holding(saver, i) && (checkpoints || sink_urgency(saver, part, batch) != NOT_DUE))
+        /* Asked anew, since the round that has just ended may have left it more to do. */
+        urgency sink = sink_urgency(saver, part, batch);
+        if (is_holding(saver, i) && (checkpoints || sink != NOT_DUE))
             WEIR_TRY(prepare_sink(saver, part, &saver->next, err));
         if (checkpoints)
             WEIR_TRY(save_operator(saver, part, err));

@@ -24,7 +24,7 @@ typedef struct {
     const weir_field *schema;      /* the columns of the files, and then the partition columns */
     size_t partition_column_count; /* the last so many of the schema */
     const char *format;            /* of the files: "parquet", "csv" */
-    /* The job and the sink, "JOB.SINK". It is safe in a path, and the same after state is lost. */
+    /* The job and the sink, "JOB@SINK". It is safe in a path, and the same after state is lost. */
     const char *writer;
     const char *state_id;
     /* A local folder, made after `open`, and a folder of the table, ending in a slash; for a local

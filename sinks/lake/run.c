@@ -82,11 +82,11 @@ static weir_status warn_of_other_jobs(const weir_table_context *context, weir_er
     weir_arena arena = {0};
     weir_buffer files = {0};
     weir_status status = weir_storage_list(context->storage, folder, NULL, &arena, &files, err);
-    size_t job_size = strcspn(context->writer, ".") + 1;
+    size_t job_size = strcspn(context->writer, "@") + 1;
     WEIR_FOR_EACH (weir_stored_file, file, &files) {
         const char *writer = file->key + strlen(folder);
-        size_t size = strcspn(writer, "./");
-        if (writer[size] != '.' || strncmp(writer, context->writer, job_size) == 0)
+        size_t size = strcspn(writer, "@/");
+        if (writer[size] != '@' || strncmp(writer, context->writer, job_size) == 0)
             continue;
         weir_log_warning(
             "%s has been written by the job '%.*s', and not yet by this one. If this is "
@@ -100,7 +100,8 @@ static weir_status warn_of_other_jobs(const weir_table_context *context, weir_er
     return status;
 }
 
-/* Keeps letters, digits, `-` and `_`, so that the dot between two names is the only one. */
+/* Keeps letters, digits, `-` and `_`. With a dot, a sink named `parquet` would give a folder that
+ * readers take for a data file. */
 static void append_name(const char *name, weir_buffer *out)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
@@ -114,7 +115,7 @@ static void describe_table(lake_run *run, const weir_operator_context *context,
     const weir_lake_plan *plan = run->plan;
     weir_buffer writer = {0};
     append_name(context->job_name, &writer);
-    weir_buffer_append_byte(&writer, '.');
+    weir_buffer_append_byte(&writer, '@');
     append_name(context->name, &writer);
     run->work_key = weir_arena_format(&run->arena, "_weir/%s/work/", weir_buffer_text(&writer));
     const char *scratch_key =

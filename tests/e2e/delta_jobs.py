@@ -99,4 +99,4 @@ class Table:
         }
         files = (file for file in self.folder.rglob("*") if file.is_file())
         keys = {str(file.relative_to(self.folder)) for file in files if file.parent != self.log}
-        return sorted(keys - added - {"_weir/archive.lake/last.marker"})
+        return sorted(keys - added - {"_weir/archive@lake/last.marker"})

@@ -35,10 +35,10 @@ def test_every_version_is_read(table):
     assert [table.ids(version) for version in range(4)] == [list(range(n)) for n in (0, 3, 6, 9)]
     delta = table.open()
     assert (delta.protocol().min_reader_version, delta.protocol().min_writer_version) == (1, 2)
-    assert delta.version() == delta.transaction_version("weir/archive.lake") == 3
+    assert delta.version() == delta.transaction_version("weir/archive@lake") == 3
     marker = next(iter(delta.history(1)))["weir"]["marker"]
     assert list(marker["offsets"].values()) == [(table.job.folder / "in").stat().st_size]
-    assert delta.transaction_version(f"weir/archive.lake/{marker['state']}") == marker["batch"]
+    assert delta.transaction_version(f"weir/archive@lake/{marker['state']}") == marker["batch"]
     assert table.strays() == []
 
 

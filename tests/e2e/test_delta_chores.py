@@ -107,9 +107,9 @@ def start_compacting(table, *flags, **sink):
 def feed(table, start, end):
     """Gives a running job one row at a time, and waits until each is committed."""
     for index in range(start, end):
-        before = table.open().transaction_version("weir/archive.lake")
+        before = table.open().transaction_version("weir/archive@lake")
         table.job.append("in", ids(index, index + 1))
-        wait_for(lambda last=before: table.open().transaction_version("weir/archive.lake") != last)
+        wait_for(lambda last=before: table.open().transaction_version("weir/archive@lake") != last)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -97,7 +97,7 @@ def test_the_marker_outlives_another_writers_checkpoint_and_cleanup(table, is_sp
 
 
 def test_a_marker_that_is_lost_or_stale_is_refused(table):
-    copy = table.folder / "_weir/archive.lake/last.marker"
+    copy = table.folder / "_weir/archive@lake/last.marker"
     table.run(ids(0, 1))
     stale = copy.read_text()
     table.run(ids(1, 2))
@@ -233,7 +233,7 @@ def test_files_placed_before_a_failed_commit_are_removed(table):
 def test_files_of_a_commit_that_went_through_are_kept_after_a_crash(table):
     table.run()
     # This stops the job between the commit and the settling of its intent.
-    obstacle = table.folder / "_weir/archive.lake/last.marker"
+    obstacle = table.folder / "_weir/archive@lake/last.marker"
     obstacle.mkdir(parents=True)
     table.run(ids(0, 3), status=1)
     assert table.ids() == [0, 1, 2]
