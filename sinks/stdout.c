@@ -186,11 +186,7 @@ static weir_status stdout_open(const void *plan_, const weir_operator_context *c
 
 static weir_status write_out(const stdout_run *run, weir_bytes bytes, weir_error *err)
 {
-    /* A pipe may take a long write in parts, which those of another sink must not come between. */
-    flockfile(stdout);
-    weir_status status = weir_file_write(run->env, STDOUT_FILENO, "standard output", bytes, err);
-    funlockfile(stdout);
-    return status;
+    return weir_file_write(run->env, STDOUT_FILENO, "standard output", bytes, err);
 }
 
 static weir_status flush(stdout_run *run, weir_error *err)
