@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from harness import WEIR, Job, keep_away_from_aws
 from kafka_cluster import KafkaCluster
+from kafka_jobs import committed
 from s3_proxy import Proxy
 from seaweed import SeaweedFS
 from stores import DiskStore, S3Store
@@ -45,6 +46,8 @@ def kafka():
     cluster = KafkaCluster()
     try:
         cluster.start()
+        # The first question about a group makes the broker set up its coordinator.
+        committed(cluster, cluster.topic())
         yield cluster
     finally:
         cluster.remove()

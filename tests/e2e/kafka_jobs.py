@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+from contextlib import closing
 
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import TopicPartition
 from harness import EPOCH, WEIR, wait_for
-from kafka_cluster import TIMEOUT, results
+from kafka_cluster import TIMEOUT
 
 
 def pipeline(brokers, topic, steps=None, settings=None, **source):
@@ -55,9 +56,10 @@ def counters(outcome):
 def committed(kafka, topic, partitions=1, group=None):
     """The group's offsets; None where it has none."""
     asked = [TopicPartition(topic, index) for index in range(partitions)]
-    request = ConsumerGroupTopicPartitions(group or topic, asked)
-    [answer] = results(kafka.admin.list_consumer_group_offsets([request]))
-    found = sorted(answer.topic_partitions, key=lambda item: item.partition)
+    # Unlike the admin call, a consumer waits for a coordinator that is still loading.
+    with closing(kafka.consumer(group or topic, {"enable.auto.commit": False})) as consumer:
+        found = consumer.committed(asked, TIMEOUT)
+    found = sorted(found, key=lambda item: item.partition)
     return [item.offset if item.offset >= 0 else None for item in found]
 
 
