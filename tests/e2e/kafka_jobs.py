@@ -2,9 +2,9 @@
 
 import json
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 from harness import EPOCH, WEIR, wait_for
 from kafka_cluster import TIMEOUT
 
@@ -56,10 +56,14 @@ def counters(outcome):
 def committed(kafka, topic, partitions=1, group=None):
     """The group's offsets; None where it has none."""
     asked = [TopicPartition(topic, index) for index in range(partitions)]
-    # Unlike the admin call, a consumer waits for a coordinator that is still loading.
-    with closing(kafka.consumer(group or topic, {"enable.auto.commit": False})) as consumer:
-        found = consumer.committed(asked, TIMEOUT)
-    found = sorted(found, key=lambda item: item.partition)
+
+    def ask():
+        """Gives None while the coordinator is loading; the admin call can crash then."""
+        settings = {"enable.auto.commit": False}
+        with closing(kafka.consumer(group or topic, settings)) as client, suppress(KafkaException):
+            return client.committed(asked, TIMEOUT)
+
+    found = sorted(wait_for(ask, TIMEOUT), key=lambda item: item.partition)
     return [item.offset if item.offset >= 0 else None for item in found]
 
 
